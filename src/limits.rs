@@ -1,0 +1,18 @@
+//! The largest jobs accepted. Anything past these is refused at once with [`Error::TooLarge`](crate::Error).
+
+/// Rows in a dataset; kernels number rows in 32 bits.
+pub const ROWS: usize = 2_000_000_000;
+/// Inputs of a network, and units in any one layer.
+pub const WIDTH: usize = 100_000;
+/// Layers of a network.
+pub const LAYERS: usize = 64;
+/// Classes of a target.
+pub const CLASSES: usize = 10_000;
+/// Weights of a network, and of all members of one training job together.
+pub const WEIGHTS: usize = 1 << 26;
+/// Magnitude of an input, so that its products stay finite in f32.
+pub const MAGNITUDE: f64 = 1e30;
+/// Values that one weight of a grid takes.
+pub const GRID_VALUES: usize = 100_001;
+/// Numbers in the draws from a posterior: draws times weights.
+pub const DRAWN_VALUES: usize = 1 << 26;
