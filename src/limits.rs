@@ -16,3 +16,5 @@ pub const MAGNITUDE: f64 = 1e30;
 pub const GRID_VALUES: usize = 100_001;
 /// Numbers in the draws from a posterior: draws times weights.
 pub const DRAWN_VALUES: usize = 1 << 26;
+/// Rows of a generated example.
+pub const GENERATED_ROWS: usize = 50_000_000;
