@@ -15,12 +15,13 @@ impl Real for f32 {}
 impl Real for f64 {}
 
 mod sealed {
-    use ndarray::{CowArray, Ix2};
+    use ndarray::{ArrayBase, CowArray, CowRepr, Ix2};
 
+    /// Naming the element type, which `CowArray` leaves to a projection, keeps a dataset covariant in its lifetime.
     #[derive(Clone, Debug)]
     pub enum Storage<'a> {
-        Single(CowArray<'a, f32, Ix2>),
-        Double(CowArray<'a, f64, Ix2>),
+        Single(ArrayBase<CowRepr<'a, f32>, Ix2, f32>),
+        Double(ArrayBase<CowRepr<'a, f64>, Ix2, f64>),
     }
 
     pub trait Stored: Sized {
