@@ -25,4 +25,5 @@ pub use ndarray;
 pub use network::{Activation, Network};
 pub use optimizer::Optimizer;
 pub use progress::{OnProgress, Progress};
+pub use train::{BatchSize, CurvePoint, Member, Schedule, TrainOptions, Trained};
 pub use trainer::Trainer;

@@ -18,3 +18,5 @@ pub const GRID_VALUES: usize = 100_001;
 pub const DRAWN_VALUES: usize = 1 << 26;
 /// Rows of a generated example.
 pub const GENERATED_ROWS: usize = 50_000_000;
+/// How far training may move a weight. Past it, training has diverged.
+pub const WEIGHT_CHANGE: f64 = 1e8;
