@@ -21,7 +21,7 @@ pub(crate) fn logits(backend: &dyn Backend, network: &Network, w: ArrayView2<f64
     if x.rows() == 0 {
         return Ok(Array3::zeros((w.nrows(), 0, network.outputs())));
     }
-    let logits = backend.logits(network, w, x)?;
+    let logits = backend.logits(network, network.dense_weights(w).view(), x)?;
     if logits.fold(true, |all, z| all & z.is_finite()) { Ok(logits) } else { Err(overflow()) }
 }
 
@@ -36,7 +36,8 @@ impl Model {
             let none = Array2::zeros((0, self.network.classes()));
             return Ok(Prediction { spread: spread.then(|| none.clone()), probabilities: none });
         }
-        let mixture = Mixture { network: &self.network, weights: self.weights(), shares: &self.shares };
+        let weights = self.network.dense_weights(self.weights());
+        let mixture = Mixture { network: &self.network, weights: weights.view(), shares: &self.shares };
         let prediction = backend.predict(&mixture, x, spread)?;
         if self.may_overflow() && !prediction.probabilities.fold(true, |all, p| all & p.is_finite()) {
             return Err(overflow());
