@@ -14,8 +14,10 @@ pub const WEIGHTS: usize = 1 << 26;
 pub const MAGNITUDE: f64 = 1e30;
 /// Values that one weight of a grid takes.
 pub const GRID_VALUES: usize = 100_001;
+/// Weights of a network that has a grid.
+pub const GRID_WEIGHTS: usize = 256;
 /// Numbers in the draws from a posterior: draws times weights.
-pub const DRAWN_VALUES: usize = 1 << 26;
+pub const DRAWN_VALUES: usize = 1 << 25;
 /// Rows of a generated example.
 pub const GENERATED_ROWS: usize = 50_000_000;
 /// How far training may move a weight. Past it, training has diverged.

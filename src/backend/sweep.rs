@@ -4,7 +4,7 @@
 //! number of rows, so no kernel may carry it in a single f32.
 
 use crate::error::Result;
-use crate::network::Activation;
+use crate::network::{Activation, Network};
 
 /// Many logit functions of one form, `z = Σⱼ wⱼ·activation(uⱼ·x + bⱼ) + v·x + c`.
 ///
@@ -21,6 +21,13 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
+    /// Entries with this network's inputs and activation, whose logits are all 0.
+    pub fn zeros(network: &Network, units: usize, count: usize) -> Self {
+        let form =
+            Self { inputs: network.inputs(), units, activation: network.activation(), count, parameters: vec![] };
+        Self { parameters: vec![0.0; form.width() * count], ..form }
+    }
+
     /// Parameters in an entry.
     pub fn width(&self) -> usize {
         self.units * (self.inputs + 2) + self.inputs + 1
@@ -29,6 +36,40 @@ impl Entries {
     /// Parameter `k` of every entry.
     pub fn parameter(&self, k: usize) -> &[f64] {
         &self.parameters[k * self.count..][..self.count]
+    }
+
+    pub fn parameter_mut(&mut self, k: usize) -> &mut [f64] {
+        &mut self.parameters[k * self.count..][..self.count]
+    }
+
+    /// Replaces `parameters` by those of one entry.
+    pub fn read(&self, entry: usize, parameters: &mut Vec<f64>) {
+        parameters.clear();
+        parameters.extend((0..self.width()).map(|k| self.parameters[k * self.count + entry]));
+    }
+
+    pub fn select(&self, entries: &[usize]) -> Self {
+        let mut parameters = Vec::with_capacity(self.width() * entries.len());
+        for all in (0..self.width()).map(|k| self.parameter(k)) {
+            parameters.extend(entries.iter().map(|&entry| all[entry]));
+        }
+        Self { count: entries.len(), parameters, ..*self }
+    }
+
+    /// The sum of each entry with each of `other`'s, which vary fastest.
+    pub fn paired_with(&self, other: &Self) -> Self {
+        let (units, count) = (self.units + other.units, self.count * other.count);
+        let (own, theirs) = (self.units * (self.inputs + 2), other.units * (self.inputs + 2));
+        let (own_zeros, their_zeros) = (vec![0.0; self.count], vec![0.0; other.count]);
+        let columns = (0..own)
+            .map(|k| (self.parameter(k), &their_zeros[..]))
+            .chain((0..theirs).map(|k| (&own_zeros[..], other.parameter(k))))
+            .chain((0..=self.inputs).map(|k| (self.parameter(own + k), other.parameter(theirs + k))));
+        let mut parameters = Vec::with_capacity((self.width() + theirs) * count);
+        for (a, b) in columns {
+            a.iter().for_each(|a| parameters.extend(b.iter().map(|b| a + b)));
+        }
+        Self { units, count, parameters, ..*self }
     }
 }
 

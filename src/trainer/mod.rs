@@ -2,6 +2,7 @@
 
 mod auto;
 mod passes;
+mod posterior;
 mod training;
 
 use std::{fmt, sync::Arc, time::Duration};

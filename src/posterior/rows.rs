@@ -1,0 +1,125 @@
+//! Sorts rows by how large a logit the grid can give them, since that decides which arithmetic is safe.
+
+use std::f64::consts::LOG2_E;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+use super::exact::ExactRows;
+use super::symmetry::Term;
+use crate::backend::{LONGEST_RUN, RUN_BITS, SweepRows};
+use crate::grid::Grid;
+use crate::network::Activation;
+
+/// Where parts of a logit this large can cancel, f32 would lose more than about 3e-5 of it.
+const FRAGILE: f64 = 1024.0;
+/// Sums this large are too near the end of the f32 range.
+const OVERFLOWING: f64 = 1e33;
+
+/// Bounds on each row's logit, over the whole grid.
+pub(super) struct Reach {
+    /// For each term, its largest magnitude on each row.
+    terms: Vec<Vec<f64>>,
+    total: Vec<f64>,
+    /// For each row, the size of what can cancel; f32 loses about 3e-8 of it.
+    cancelling: Vec<f64>,
+}
+
+/// Sums of magnitudes, a sum per row, that remember their largest part.
+struct Sums {
+    total: Vec<f64>,
+    largest: Vec<f64>,
+}
+
+impl Sums {
+    fn of(parts: &[Vec<f64>]) -> Self {
+        let mut sums = Self { total: parts[0].clone(), largest: parts[0].clone() };
+        for part in &parts[1..] {
+            sums.total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+            sums.largest.iter_mut().zip(part).for_each(|(largest, part)| *largest = largest.max(*part));
+        }
+        sums
+    }
+
+    /// The largest part can cancel only against the others.
+    fn cancelling(&self) -> impl Iterator<Item = f64> {
+        let of = |(&total, largest)| if total > OVERFLOWING { f64::MAX } else { total - largest };
+        self.total.iter().zip(&self.largest).map(of)
+    }
+}
+
+impl Reach {
+    pub fn new(grid: &Grid, terms: &[Term], x: ArrayView2<f64>) -> Self {
+        let product = |weight: usize, parameter: usize| {
+            let largest = grid.axes[weight].largest();
+            match parameter < x.ncols() {
+                true => x.column(parameter).iter().map(|x| largest * x.abs()).collect(),
+                false => vec![largest; x.nrows()],
+            }
+        };
+        let mut cancelling = vec![0.0f64; x.nrows()];
+        let mut bound = |term: &Term| {
+            if !term.is_unit() {
+                return product(term.weights[0], term.parameters[0]);
+            }
+            let parts: Vec<_> = term.inner().iter().zip(&term.parameters).map(|(&w, &k)| product(w, k)).collect();
+            let (sums, outer) = (Sums::of(&parts), grid.axes[term.weights[parts.len()]].largest());
+            cancelling.iter_mut().zip(sums.cancelling()).for_each(|(most, own)| *most = most.max(own * outer));
+            let unbounded = grid.network().activation() == Activation::Relu;
+            sums.total.into_iter().map(|sum| if unbounded { sum * outer } else { outer }).collect()
+        };
+        let terms: Vec<Vec<f64>> = terms.iter().map(&mut bound).collect();
+        let sums = Sums::of(&terms);
+        cancelling.iter_mut().zip(sums.cancelling()).for_each(|(most, own)| *most = most.max(own));
+        Self { terms, total: sums.total, cancelling }
+    }
+
+    /// Whether a kernel needs the host's f64 for this row.
+    fn is_wild(&self, row: usize, factored: bool) -> bool {
+        self.cancelling[row] > FRAGILE || factored && 1.0 + LOG2_E * self.total[row] > RUN_BITS
+    }
+
+    pub fn wild_rows(&self, factored: bool) -> usize {
+        (0..self.total.len()).filter(|&row| self.is_wild(row, factored)).count()
+    }
+
+    /// No point costs more.
+    pub fn greatest_cost(&self) -> f64 {
+        self.total.iter().sum::<f64>() + self.total.len() as f64
+    }
+
+    /// What a kernel's cost may be off by, apart from a share of its size.
+    pub fn cost_error(&self) -> f64 {
+        let squares: f64 = self.cancelling.iter().filter(|&&size| size <= FRAGILE).map(|size| size * size).sum();
+        2.5e-7 * self.total.len() as f64 + 1e-8 * squares.sqrt()
+    }
+
+    /// The rows for a kernel and the wild ones; `sides` are those of the factored kernels, if they are used.
+    pub fn split(
+        &self,
+        x: ArrayView2<f64>,
+        t: ArrayView1<f64>,
+        sides: Option<&[Vec<usize>; 2]>,
+    ) -> (SweepRows, ExactRows) {
+        let (flat, inputs) = (x.to_slice().expect("rows are in standard layout"), x.ncols());
+        let (wild, tame): (Vec<usize>, Vec<usize>) = (0..t.len()).partition(|&row| self.is_wild(row, sides.is_some()));
+        let mut rows = SweepRows { t: tame.iter().map(|&row| t[row]).collect(), ..SweepRows::default() };
+        match wild.is_empty() {
+            true => rows.x = flat.to_vec(),
+            false => tame.iter().for_each(|row| rows.x.extend_from_slice(&flat[row * inputs..][..inputs])),
+        }
+        if let Some(sides) = sides {
+            let (mut bits, mut length) = (0.0, 0);
+            for (place, &row) in tame.iter().enumerate() {
+                let side = |terms: &[usize]| terms.iter().map(|&term| self.terms[term][row]).sum::<f64>();
+                let own = 1.0 + LOG2_E * side(&sides[0]).max(side(&sides[1]));
+                if length == LONGEST_RUN || length > 0 && bits + own > RUN_BITS {
+                    rows.run_ends.push(place as u32);
+                    (bits, length) = (0.0, 0);
+                }
+                (bits, length) = (bits + own, length + 1);
+            }
+            rows.run_ends.extend((length > 0).then_some(tame.len() as u32));
+        }
+        (rows, ExactRows::new(x, Some(t), wild.into_iter()))
+    }
+}
