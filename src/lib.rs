@@ -3,6 +3,7 @@
 mod backend;
 mod dataset;
 mod error;
+pub mod files;
 mod grid;
 pub mod limits;
 mod metrics;
@@ -16,6 +17,7 @@ mod reference;
 mod shuffle;
 mod simd;
 pub mod synthetic;
+pub mod table;
 mod train;
 mod trainer;
 

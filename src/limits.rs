@@ -22,3 +22,11 @@ pub const DRAWN_VALUES: usize = 1 << 25;
 pub const GENERATED_ROWS: usize = 50_000_000;
 /// How far training may move a weight. Past it, training has diverged.
 pub const WEIGHT_CHANGE: f64 = 1e8;
+/// Columns of a table.
+pub const COLUMNS: usize = 100_000;
+/// Bytes in one cell of a table.
+pub const CELL_BYTES: usize = 1 << 20;
+/// Bytes in one row of a table.
+pub const ROW_BYTES: usize = 1 << 24;
+/// Categories of one column that get an input; the rarest of any more share none.
+pub const CATEGORIES: usize = 256;

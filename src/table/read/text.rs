@@ -1,0 +1,172 @@
+//! Cuts a stream of bytes into chunks of whole records in UTF-8, which threads then parse on their own.
+
+use std::{borrow::Cow, io::Read};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::{memchr, memchr_iter, memrchr2};
+
+use super::{Input, ReadOptions};
+use crate::error::{Error, Result, ensure};
+use crate::limits;
+
+/// Small enough for a chunk and its cells to stay in a core's cache.
+const CHUNK_BYTES: usize = 1 << 18;
+
+pub(super) struct Chunk {
+    pub text: Vec<u8>,
+    pub first_line: usize,
+}
+
+pub(super) struct Chunks<'a> {
+    pub source: String,
+    input: Input<'a>,
+    pending: Vec<u8>,
+    next_line: usize,
+    ended: bool,
+    /// Unknown until a byte outside ASCII appears.
+    encoding: Option<&'static Encoding>,
+    /// Whether lines end in a carriage return alone.
+    bare_returns: Option<bool>,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(source: &str, input: Input<'a>, options: &ReadOptions) -> Result<Self> {
+        let named = |label: &String| {
+            Encoding::for_label_no_replacement(label.as_bytes())
+                .ok_or_else(|| Error::Options(format!("unknown text encoding {label:?}; try utf-8 or windows-1252")))
+        };
+        let given = options.encoding.as_ref().map(named).transpose()?;
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(given)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(input);
+        let mut chunks = Self {
+            source: source.to_owned(),
+            input: Box::new(decoded),
+            pending: Vec::new(),
+            next_line: 1,
+            ended: false,
+            encoding: given.map(|_| UTF_8),
+            bare_returns: None,
+        };
+        chunks.skip_lines(options.skip_rows.unwrap_or(0))?;
+        Ok(chunks)
+    }
+
+    /// The encoding that was detected, unless it is the usual one.
+    pub fn encoding_name(&self) -> Option<&'static str> {
+        self.encoding.filter(|&encoding| encoding != UTF_8).map(Encoding::name)
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let (source, line, limit) = (&self.source, self.next_line, limits::ROW_BYTES);
+        let hint = "is a quote left open?";
+        ensure!(
+            self.pending.len() < limit,
+            TooLarge,
+            "{source}, line {line}: a row is past the limit of {limit} bytes; {hint}"
+        );
+        let (start, wanted) = (self.pending.len(), CHUNK_BYTES.max(self.pending.len() / 2));
+        self.pending.reserve(wanted);
+        let read = self.input.by_ref().take(wanted as u64).read_to_end(&mut self.pending).map_err(Error::io(source))?;
+        self.ended = read < wanted;
+        if self.bare_returns.is_none()
+            && memrchr2(b'\n', b'\r', &self.pending[..self.pending.len().saturating_sub(1)]).is_some()
+        {
+            self.bare_returns = Some(memchr(b'\n', &self.pending).is_none());
+        }
+        if self.bare_returns == Some(true) {
+            self.pending[start.saturating_sub(1)..]
+                .iter_mut()
+                .filter(|byte| **byte == b'\r')
+                .for_each(|byte| *byte = b'\n');
+        }
+        Ok(())
+    }
+
+    fn skip_lines(&mut self, lines: usize) -> Result<()> {
+        while self.next_line <= lines && !self.ended {
+            self.fill()?;
+            let ends = memchr_iter(b'\n', &self.pending).take(lines + 1 - self.next_line);
+            let (count, bytes) = ends.fold((0, 0), |(count, _), end| (count + 1, end + 1));
+            self.next_line += count;
+            self.pending.drain(..bytes);
+        }
+        ensure!(self.next_line > lines, Data, "{} ends within the {lines} lines to skip", self.source);
+        Ok(())
+    }
+
+    /// The first lines as they stand, before the separator is known.
+    pub fn preview(&mut self) -> Result<&[u8]> {
+        while !self.ended && (self.pending.len() < CHUNK_BYTES / 2 || memchr_iter(b'\n', &self.pending).count() < 2) {
+            self.fill()?;
+        }
+        Ok(&self.pending)
+    }
+
+    pub fn next_chunk(&mut self, separator: u8) -> Result<Option<Chunk>> {
+        let mut is_short = self.pending.len() < CHUNK_BYTES / 2;
+        let end = loop {
+            if is_short && !self.ended {
+                self.fill()?;
+            }
+            match whole_records(&self.pending, separator) {
+                (_, Some(quote)) if self.ended => {
+                    let line = self.next_line + memchr_iter(b'\n', &self.pending[..quote]).count();
+                    return Err(Error::Data(format!("{}, line {line}: a quote is never closed", self.source)));
+                }
+                _ if self.ended => break self.pending.len(),
+                (0, _) => is_short = true,
+                (end, _) => break end,
+            }
+        };
+        if end == 0 {
+            return Ok(None);
+        }
+        let rest = self.pending.split_off(end);
+        let bytes = std::mem::replace(&mut self.pending, rest);
+        let chunk = Chunk { text: self.decode(bytes)?, first_line: self.next_line };
+        self.next_line += memchr_iter(b'\n', &chunk.text).count();
+        Ok(Some(chunk))
+    }
+
+    fn decode(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>> {
+        if bytes.is_ascii() {
+            return Ok(bytes);
+        }
+        let detect = || Encoding::for_label(csv_nose::detect_encoding(&bytes).name.as_bytes()).unwrap_or(UTF_8);
+        let encoding = *self.encoding.get_or_insert_with(detect);
+        match encoding.decode_without_bom_handling_and_without_replacement(&bytes) {
+            Some(Cow::Borrowed(_)) => Ok(bytes),
+            Some(Cow::Owned(text)) => Ok(text.into_bytes()),
+            None => {
+                let (source, line, name) = (&self.source, self.next_line, encoding.name());
+                Err(Error::Data(format!("{source}: the text after line {line} is not {name}; give --encoding")))
+            }
+        }
+    }
+}
+
+/// Where the last whole record ends, and where a quote that is still open starts.
+fn whole_records(bytes: &[u8], separator: u8) -> (usize, Option<usize>) {
+    let (mut end, mut outside_from, mut open) = (0, 0, None);
+    let mut close_lines = |from: usize, to: usize| {
+        end = memrchr2(b'\n', b'\r', &bytes[from..to]).map_or(end, |last| from + last + 1);
+    };
+    for quote in memchr_iter(b'"', bytes) {
+        if open.take().is_some() {
+            outside_from = quote + 1;
+        } else if quote == outside_from || [separator, b'\n', b'\r'].contains(&bytes[quote - 1]) {
+            // A doubled quote closes and reopens; one inside a bare cell, as in 5" nails, is just text.
+            close_lines(outside_from, quote);
+            open = Some(quote);
+        }
+    }
+    if open.is_none() {
+        close_lines(outside_from, bytes.len());
+    }
+    (end, open)
+}
