@@ -1,1 +1,63 @@
-fn main() {}
+//! The `gridprop` command. Each subcommand has a module with its flags, `Args`, and a `run`.
+
+// These macros panic on a closed pipe; `output::print` and `Session::note` do not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+#![allow(dead_code)]
+
+mod input;
+mod output;
+mod paths;
+mod progress;
+mod session;
+
+use std::{fmt, io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(name = "gridprop", version, about, max_term_width = 110)]
+#[command(after_help = "Examples:
+  gridprop train examples/rings.csv --out model.safetensors
+  gridprop predict model.safetensors examples/rings.csv
+  gridprop posterior examples/teacher.csv")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(gridprop completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gridprop", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end())
+        }
+    }
+}
+
+/// A mistake in the command line that clap cannot see. It ends the process with status 2.
+pub fn usage(message: impl fmt::Display) -> anyhow::Error {
+    gridprop::Error::Options(message.to_string()).into()
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    // The reader of the results has seen enough, as `head` does.
+    if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    output::tell(format_args!("error: {error:#}"));
+    ExitCode::from(if matches!(error.downcast_ref(), Some(gridprop::Error::Options(_))) { 2 } else { 1 })
+}
