@@ -51,7 +51,8 @@ pub enum Error {
 impl Error {
     /// For `map_err` on an operation on `path`.
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
-        |cause| Self::Io { path: path.into(), cause }
+        // A reader that was cancelled carries its error inside an I/O one.
+        |cause| cause.downcast().unwrap_or_else(|cause| Self::Io { path: path.into(), cause })
     }
 }
 

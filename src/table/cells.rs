@@ -41,6 +41,8 @@ pub(super) struct Block {
     pub lines: Vec<u32>,
     /// Row after row, the text of the columns that are copied as they stand.
     pub verbatim: Vec<String>,
+    /// The lines of rows that were skipped because their cells are all empty.
+    pub empty_lines: Vec<usize>,
 }
 
 /// One distinct value of a column.
@@ -114,6 +116,15 @@ impl Table {
             }
         });
         Ok(())
+    }
+
+    /// Makes room for the file's next rows.
+    pub(super) fn start_again(&mut self) {
+        self.rows_before += self.rows();
+        self.columns.iter_mut().for_each(Vec::clear);
+        self.verbatim.clear();
+        self.words.clear();
+        self.places.clear();
     }
 
     pub(super) fn retain(&mut self, keep: &[bool]) {

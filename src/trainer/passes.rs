@@ -89,6 +89,13 @@ impl Trainer {
         Ok(Scores::of_logs(self.log_probabilities(model, data)?.view(), data))
     }
 
+    /// As [`Trainer::evaluate`], with the [`confusion_matrix`](crate::confusion_matrix) of the same pass.
+    pub fn evaluate_with_confusion(&self, model: &Model, data: &Dataset) -> Result<(Scores, Option<Array2<usize>>)> {
+        let logs = self.log_probabilities(model, data)?;
+        let scores = Scores::of_logs(logs.view(), data);
+        Ok((scores, crate::metrics::confusion_matrix(logs.mapv_into(f64::exp).view(), data)?))
+    }
+
     /// A model's mean loss: the `log_loss` of [`Trainer::evaluate`], without the work of the other scores.
     pub fn cost(&self, model: &Model, data: &Dataset) -> Result<f64> {
         Ok(crate::metrics::mean_loss(self.log_probabilities(model, data)?.view(), data))

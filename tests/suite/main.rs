@@ -1,7 +1,11 @@
 //! Every integration test, in one binary so that it links once.
 
+#[cfg(feature = "cli")]
+mod cli;
 mod common;
 mod golden_backprop;
 mod metrics;
 mod passes;
+#[cfg(feature = "cli")]
+mod predict_command;
 mod training;

@@ -1,11 +1,13 @@
 //! The flags that say how to read and encode a table.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
 use gridprop::Dataset;
-use gridprop::table::{Decimal, EncodeOptions, Encoded, Encoding, Purpose, ReadOptions, Scale, Table};
+use gridprop::table::{Decimal, EncodeOptions, Encoded, Encoding, Purpose, ReadOptions, Scale, Source, Table};
 
+use crate::progress::Meter;
 use crate::session::Session;
 
 /// Overrides for what is inferred from a file. They apply to every table that the command reads.
@@ -58,7 +60,8 @@ impl DialectFlags {
 
     /// Reads labelled rows, such as a `--test` file, as the training rows were encoded.
     pub fn read_labelled(&self, session: &Session, path: &Path, encoding: &Encoding) -> Result<Dataset<'static>> {
-        Ok(tell(session, session.reading(|| encoding.read(path, &self.options()))?))
+        let source = open(path, "reading", session.quiet)?;
+        Ok(tell(session, session.reading(|| encoding.read(source, &self.options()))?))
     }
 }
 
@@ -97,7 +100,7 @@ impl TableFlags {
         scale: Scale,
     ) -> Result<(Encoding, Dataset<'static>)> {
         let (encoding, encoded) = session.reading(|| {
-            let table = Table::read(path, &self.dialect.options())?;
+            let table = Table::from_source(open(path, "reading", session.quiet)?, &self.dialect.options())?;
             let columns = |lists: &[String]| split_names(lists, table.names());
             let options = EncodeOptions {
                 target: self.target.clone(),
@@ -113,6 +116,14 @@ impl TableFlags {
         })?;
         Ok((encoding, tell(session, encoded)))
     }
+}
+
+/// A table's bytes, with a bar if they take long.
+pub fn open(path: &Path, label: &'static str, quiet: bool) -> gridprop::Result<Source<'static>> {
+    let (source, mut meter) = (Source::open(path)?, None);
+    let shows_bar = !quiet && std::io::stderr().is_terminal();
+    let update = move |progress| meter.get_or_insert_with(|| Meter::new(label, false)).update(progress);
+    Ok(if shows_bar { source.with_progress(update) } else { source })
 }
 
 /// Splits lists such as `a,b` at their commas, unless a column has that very name.

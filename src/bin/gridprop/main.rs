@@ -4,10 +4,13 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 #![allow(dead_code)]
 
+mod evaluate;
 mod input;
 mod output;
 mod paths;
+mod predict;
 mod progress;
+mod saved;
 mod session;
 
 use std::{fmt, io, process::ExitCode};
@@ -29,6 +32,10 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Write a model's predictions for a table's rows, as CSV
+    Predict(predict::Args),
+    /// Score a model on labelled rows
+    Evaluate(evaluate::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(gridprop completions bash)")]
     Completions {
@@ -39,6 +46,8 @@ enum Command {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Predict(args) => predict::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gridprop", &mut script);

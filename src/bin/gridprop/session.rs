@@ -148,18 +148,20 @@ impl Session {
         self.log().computing.as_secs_f64()
     }
 
-    /// Prints the summary or, with `--json`, the object with `backend`, `device`, `warnings` and `seconds` added.
-    pub fn finish(&self, mut object: Value, summary: impl std::fmt::Display) -> Result<()> {
-        let warnings = self.warnings();
-        if !self.json {
-            return output::print(summary);
-        }
+    /// Prints the summary or, with `--json`, the [completed](Self::completed) object.
+    pub fn finish(&self, object: Value, summary: impl std::fmt::Display) -> Result<()> {
+        let object = self.completed(object);
+        if self.json { output::print(object) } else { output::print(summary) }
+    }
+
+    /// Adds `backend`, `device`, `warnings` and `seconds`.
+    pub fn completed(&self, mut object: Value) -> Value {
         let (device, read) = (self.trainer.device(), self.log().reading.as_secs_f64());
         object["backend"] = json!(device.backend);
         object["device"] = json!(device.name);
-        object["warnings"] = json!(warnings);
+        object["warnings"] = json!(self.warnings());
         let total = self.started.elapsed().as_secs_f64();
         object["seconds"] = json!({ "read": read, "compute": self.compute_seconds(), "total": total });
-        output::print(object)
+        object
     }
 }

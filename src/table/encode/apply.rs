@@ -1,6 +1,6 @@
 //! Encodes any table with what was learned from the training one.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::Range, path::Path};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
@@ -11,14 +11,11 @@ use super::{Column, Encoded, Encoding};
 use crate::dataset::{Dataset, Real};
 use crate::error::{Error, Result, ensure};
 use crate::table::cells::{Table, per_task};
-use crate::table::read::{self, ReadOptions, Reader};
+use crate::table::read::{ReadOptions, Reader, Source};
 use crate::table::words::{self, Meaning, counted, listed, quoted};
 
 /// For each feature, its numbers or the numbers of its categories; NaN where one is missing or unseen.
-pub(super) struct Resolved<'a> {
-    pub table: &'a Table,
-    pub values: Vec<Cow<'a, [f64]>>,
-}
+pub(super) type Resolved<'a> = Vec<Cow<'a, [f64]>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Surprise {
@@ -32,9 +29,8 @@ enum Surprise {
 pub(super) struct Surprises(BTreeMap<(usize, Surprise), (usize, String)>);
 
 impl Surprises {
-    pub fn add(&mut self, encoding: &Encoding, resolved: &Resolved, columns: &[usize]) {
-        let table = resolved.table;
-        for (index, (feature, values)) in encoding.features.iter().zip(&resolved.values).enumerate() {
+    pub fn add(&mut self, encoding: &Encoding, table: &Table, resolved: &Resolved, columns: &[usize]) {
+        for (index, (feature, values)) in encoding.features.iter().zip(resolved).enumerate() {
             let mut count = |surprise: Surprise, low: f64, high: f64, missing: bool| {
                 let is_odd = |value: &f64| (*value < low) | (*value > high) | (missing & value.is_nan());
                 let count = values.iter().filter(|value| is_odd(value)).count();
@@ -90,9 +86,9 @@ impl Surprises {
 }
 
 impl Encoding {
-    /// Reads and encodes a file of labelled rows, such as a test set. `-` is standard input.
-    pub fn read(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Encoded> {
-        self.encode(self.open(path.as_ref(), options)?.read_all()?)
+    /// Reads and encodes a file of labelled rows, such as a test set.
+    pub fn read(&self, source: Source, options: &ReadOptions) -> Result<Encoded> {
+        self.encode(self.open(source, options)?.read_all()?)
     }
 
     /// Encodes labelled rows. Columns are matched by name, or by position where either table has no header.
@@ -102,14 +98,13 @@ impl Encoding {
         let target = columns.pop().expect("the target comes last");
         let targets = self.target.encode(&mut table, target, &mut warnings)?;
         let (resolved, mut surprises) = (self.resolve(&table, &columns)?, Surprises::default());
-        surprises.add(self, &resolved, &columns);
+        surprises.add(self, &table, &resolved, &columns);
         warnings.extend(surprises.warnings(self, &table.source));
-        Ok(Encoded { data: self.dataset(&resolved, targets)?, notes, warnings })
+        Ok(Encoded { data: self.dataset(&table, &resolved, targets)?, notes, warnings })
     }
 
     /// Opens a file, knowing the header to look for; a file of one or two rows would not show it.
-    pub(super) fn open(&self, path: &Path, options: &ReadOptions) -> Result<Reader<'static>> {
-        let (source, input) = read::open(path)?;
+    pub(super) fn open<'a>(&self, source: Source<'a>, options: &ReadOptions) -> Result<Reader<'a>> {
         let names: foldhash::HashSet<_> = self.features.iter().map(|feature| words::skeleton(feature.name())).collect();
         let hint = |row: &[String]| {
             let matches = row.iter().filter(|cell| !cell.is_empty() && names.contains(&words::skeleton(cell)));
@@ -123,7 +118,7 @@ impl Encoding {
             };
             (2 * row.iter().filter(|cell| is_word(cell) && is_category(cell)).count() > row.len()).then_some(false)
         };
-        Reader::new(&source, input, options, &hint)
+        Reader::new(source, options, &hint)
     }
 
     /// The column of each feature, and then of the target if it is needed.
@@ -191,10 +186,10 @@ impl Encoding {
         };
         let values: Vec<_> =
             self.features.par_iter().zip(columns).with_min_len(per_task(table.rows())).map(resolve).collect();
-        Ok(Resolved { table, values: values.into_iter().collect::<Result<_>>()? })
+        values.into_iter().collect()
     }
 
-    pub(super) fn dataset(&self, resolved: &Resolved, targets: Vec<f64>) -> Result<Dataset<'static>> {
+    pub(super) fn dataset(&self, table: &Table, resolved: &Resolved, targets: Vec<f64>) -> Result<Dataset<'static>> {
         fn build<A: Real>(x: Array2<A>, targets: Vec<f64>, encoding: &Encoding) -> Result<Dataset<'static>> {
             match encoding.labels().len() {
                 2 => Dataset::binary(x, Array1::from(targets)),
@@ -203,24 +198,25 @@ impl Encoding {
         }
         let rows = 0..targets.len();
         match self.double_precision {
-            true => build(self.matrix(resolved, rows, |input| input)?, targets, self),
-            false => build(self.matrix(resolved, rows, |input| input as f32)?, targets, self),
+            true => build(self.matrix(table, resolved, rows, |input| input)?, targets, self),
+            false => build(self.matrix(table, resolved, rows, |input| input as f32)?, targets, self),
         }
     }
 
     /// Rows × inputs.
     pub(super) fn matrix<A: Real + bytemuck::Zeroable>(
         &self,
+        table: &Table,
         resolved: &Resolved,
         rows: Range<usize>,
         narrow: impl Fn(f64) -> A + Sync,
     ) -> Result<Array2<A>> {
         let width = self.inputs();
-        let mut x = bytemuck::try_zeroed_vec(rows.len() * width)
-            .map_err(|()| resolved.table.no_room::<A>(rows.len() * width))?;
+        let mut x =
+            bytemuck::try_zeroed_vec(rows.len() * width).map_err(|()| table.no_room::<A>(rows.len() * width))?;
         let together = per_task(width);
         x.par_chunks_mut(together * width).enumerate().for_each(|(part, x): (_, &mut [A])| {
-            for ((feature, inputs), values) in self.features().zip(&resolved.values) {
+            for ((feature, inputs), values) in self.features().zip(resolved) {
                 let cells = x.chunks_exact_mut(width).zip(&values[rows.start + part * together..]);
                 let first = inputs.start;
                 match &feature.kind {

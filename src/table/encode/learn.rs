@@ -79,7 +79,7 @@ impl Encoding {
         ensure!(inputs <= limit, TooLarge, "{source} would give {inputs} inputs, past the limit of {limit}");
         notes.extend(encoding.describe().into_iter().chain(left_out));
         let columns: Vec<_> = encoding.features.iter().map(|feature| feature.column.position).collect();
-        let data = encoding.dataset(&encoding.resolve(&table, &columns)?, targets)?;
+        let data = encoding.dataset(&table, &encoding.resolve(&table, &columns)?, targets)?;
         Ok((encoding, Encoded { data, notes, warnings }))
     }
 

@@ -1,13 +1,13 @@
 //! Encodes a file of any length in constant memory.
 
-use std::path::Path;
-
 use ndarray::Array2;
 
 use super::Encoding;
-use super::apply::Surprises;
-use crate::error::Result;
-use crate::table::read::{ReadOptions, Reader};
+use super::apply::{Resolved, Surprises};
+use crate::error::{Result, ensure};
+use crate::table::cells::Table;
+use crate::table::read::{ReadOptions, Reader, Source};
+use crate::table::words::counted;
 
 /// Inputs and class probabilities of one batch, at most.
 const VALUES_PER_BATCH: usize = 1 << 20;
@@ -25,65 +25,78 @@ pub struct Batch<'a> {
 /// An open file whose columns match an [`Encoding`].
 pub struct Batches<'a> {
     encoding: &'a Encoding,
-    reader: Reader<'static>,
+    reader: Reader<'a>,
     columns: Vec<usize>,
     notes: Vec<String>,
     surprises: Surprises,
-    rows: usize,
+    /// The rows in hand, their features' values, and how many have been handed over.
+    table: Table,
+    resolved: Resolved<'static>,
+    given: usize,
 }
 
 impl Encoding {
-    /// Opens a file whose rows need no labels. The text of the columns in `keep` comes along as it stands.
-    pub fn batches(&self, path: impl AsRef<Path>, options: &ReadOptions, keep: &[String]) -> Result<Batches<'_>> {
-        let (mut reader, mut notes) = (self.open(path.as_ref(), options)?, Vec::new());
+    /// Opens a file whose rows need no labels.
+    pub fn batches<'a>(&'a self, source: Source<'a>, options: &ReadOptions) -> Result<Batches<'a>> {
+        let (reader, mut notes) = (self.open(source, options)?, Vec::new());
         let columns = self.locate(&reader.head, false, &mut notes)?;
-        reader.verbatim = keep.iter().map(|name| reader.head.find(name)).collect::<Result<_>>()?;
-        Ok(Batches { encoding: self, reader, columns, notes, surprises: Surprises::default(), rows: 0 })
+        let (surprises, table) = (Surprises::default(), reader.head.clone());
+        Ok(Batches { encoding: self, reader, columns, notes, surprises, table, resolved: Vec::new(), given: 0 })
     }
 }
 
 impl Batches<'_> {
-    /// The names of the columns to keep, as the file spells them.
-    pub fn kept_names(&self) -> Vec<String> {
-        self.reader.verbatim.iter().map(|&column| self.reader.head.names[column].clone()).collect()
+    /// The names of the file's columns.
+    pub fn names(&self) -> &[String] {
+        self.reader.head.names()
     }
 
-    /// Hands over the rest of the file, in order, until `each` fails.
-    pub fn try_for_each<E: From<crate::Error>>(
-        &mut self,
-        mut each: impl FnMut(Batch) -> Result<(), E>,
-    ) -> Result<(), E> {
+    /// Has the text of these columns come along as it stands, and gives their names as the file spells them.
+    pub fn keep(&mut self, columns: &[String]) -> Result<Vec<String>> {
+        ensure!(self.rows() == 0, Options, "the columns to keep must be chosen before the first batch");
+        self.reader.verbatim = columns.iter().map(|name| self.reader.head.find(name)).collect::<Result<_>>()?;
+        Ok(self.reader.verbatim.iter().map(|&column| self.names()[column].clone()).collect())
+    }
+
+    /// The next rows, in order, or `None` at the end of the file.
+    pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>> {
         let (encoding, kept) = (self.encoding, self.reader.verbatim.len());
-        let step = VALUES_PER_BATCH.div_ceil(encoding.inputs() + encoding.labels().len());
-        loop {
-            let mut table = self.reader.head.clone();
-            table.rows_before = self.rows;
-            if !self.reader.read_into(&mut table)? {
-                return Ok(());
+        while self.given == self.table.rows() {
+            self.table.start_again();
+            self.given = 0;
+            if !self.reader.read_into(&mut self.table)? {
+                return Ok(None);
             }
-            self.rows += table.rows();
-            let resolved = encoding.resolve(&table, &self.columns)?;
-            self.surprises.add(encoding, &resolved, &self.columns);
-            for start in (0..table.rows()).step_by(step) {
-                let end = table.rows().min(start + step);
-                let x = encoding.matrix(&resolved, start..end, |input| input)?;
-                each(Batch { x, kept: &table.verbatim[start * kept..end * kept] })?;
-            }
+            let resolved = encoding.resolve(&self.table, &self.columns);
+            let resolved = resolved.inspect_err(|_| self.given = self.table.rows())?;
+            self.surprises.add(encoding, &self.table, &resolved, &self.columns);
+            self.resolved = resolved.into_iter().map(|values| values.into_owned().into()).collect();
         }
+        let (start, step) = (self.given, VALUES_PER_BATCH.div_ceil(encoding.inputs() + encoding.labels().len()));
+        self.given = self.table.rows().min(start + step);
+        let x = encoding.matrix(&self.table, &self.resolved, start..self.given, |input| input)?;
+        Ok(Some(Batch { x, kept: &self.table.verbatim[start * kept..self.given * kept] }))
     }
 
     /// The rows read so far.
     pub fn rows(&self) -> usize {
-        self.rows
+        self.table.rows_before + self.table.rows()
     }
 
     /// What was inferred about the file, a sentence each.
     pub fn notes(&self) -> Vec<String> {
-        std::iter::once(self.reader.describe(self.rows)).chain(self.notes.iter().cloned()).collect()
+        std::iter::once(self.reader.describe(self.rows())).chain(self.notes.iter().cloned()).collect()
     }
 
     /// The unseen categories, and the missing and far-out values, so far.
     pub fn warnings(&self) -> Vec<String> {
-        self.surprises.warnings(self.encoding, &self.reader.head.source)
+        let source = &self.reader.head.source;
+        let blank = self.reader.empty_rows.map(|(count, line)| {
+            format!(
+                "{source}: skipped {} of empty cells, with no prediction; the first is line {line}",
+                counted(count, "row")
+            )
+        });
+        blank.into_iter().chain(self.surprises.warnings(self.encoding, source)).collect()
     }
 }

@@ -4,10 +4,10 @@ mod layout;
 mod npy;
 mod parse;
 mod separator;
+mod source;
 mod text;
 
-use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use foldhash::{HashSet, HashSetExt};
@@ -19,6 +19,7 @@ use crate::error::{Error, Result, ensure};
 use crate::limits;
 pub(super) use layout::HeaderHint;
 use layout::Layout;
+pub use source::Source;
 use text::{Chunk, Chunks};
 
 /// Overrides for what is otherwise inferred from the file.
@@ -64,18 +65,14 @@ pub(super) struct Reader<'a> {
     pub head: Table,
     /// Columns whose text is also kept as it stands.
     pub verbatim: Vec<usize>,
-}
-
-/// The file's name for messages, and its bytes; `-` is standard input.
-pub(super) fn open(path: &Path) -> Result<(String, Input<'static>)> {
-    if path == Path::new("-") {
-        return Ok(("standard input".into(), Box::new(io::stdin())));
-    }
-    Ok((path.display().to_string(), Box::new(File::open(path).map_err(Error::io(path))?)))
+    /// How many rows of empty cells were skipped, and the line of the first.
+    pub empty_rows: Option<(usize, usize)>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &str, mut input: Input<'a>, options: &ReadOptions, hint: HeaderHint) -> Result<Self> {
+    pub fn new(source: Source<'a>, options: &ReadOptions, hint: HeaderHint) -> Result<Self> {
+        let Source { name, mut input, .. } = source;
+        let source = name.as_str();
         let mut magic = Vec::new();
         input.by_ref().take(8).read_to_end(&mut magic).map_err(Error::io(source))?;
         if let Some((_, kind)) = FOREIGN.iter().find(|(start, _)| magic.starts_with(start)) {
@@ -100,7 +97,7 @@ impl<'a> Reader<'a> {
         ensure!(width <= limit, TooLarge, "{source} has {width} columns, past the limit of {limit}");
         head.has_header = header.is_some();
         name_columns(&mut head, header.unwrap_or_default(), width);
-        Ok(Self { format, head, verbatim: Vec::new() })
+        Ok(Self { format, head, verbatim: Vec::new(), empty_rows: None })
     }
 
     /// Adds the next rows to `table`, or returns false at the end of the file.
@@ -116,6 +113,9 @@ impl<'a> Reader<'a> {
                 batch.par_iter().map(parse).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?
             }
         };
+        for &line in blocks.iter().flat_map(|block| &block.empty_lines) {
+            self.empty_rows.get_or_insert((0, line)).0 += 1;
+        }
         let more = !blocks.is_empty();
         table.append(blocks)?;
         Ok(more)
@@ -175,12 +175,11 @@ fn drop_totals(table: &mut Table) {
 impl Table {
     /// Reads a CSV file of any common dialect, or a two-dimensional `.npy` array. `-` is standard input.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        let (source, input) = open(path.as_ref())?;
-        Self::from_reader(&source, input, options)
+        Self::from_source(Source::open(path)?, options)
     }
 
-    /// As [`Table::read`], from any bytes. Messages call them `name`.
-    pub fn from_reader(name: &str, input: impl Read + Send, options: &ReadOptions) -> Result<Self> {
-        Reader::new(name, Box::new(input), options, &|_| None)?.read_all()
+    /// As [`Table::read`], from any bytes.
+    pub fn from_source(source: Source, options: &ReadOptions) -> Result<Self> {
+        Reader::new(source, options, &|_| None)?.read_all()
     }
 }

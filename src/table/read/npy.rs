@@ -108,6 +108,12 @@ impl<'a> Rows<'a> {
         for cell in cells.iter_mut().filter(|cell| !cell.is_finite() || self.missing.contains(cell)) {
             *cell = word_cell(if cell.is_infinite() { 1 + usize::from(*cell < 0.0) } else { 0 });
         }
-        Ok(Some(Block { cells, words: WORDS.map(Box::from).into(), lines: vec![0; rows], verbatim }))
+        Ok(Some(Block {
+            cells,
+            words: WORDS.map(Box::from).into(),
+            lines: vec![0; rows],
+            verbatim,
+            empty_lines: Vec::new(),
+        }))
     }
 }

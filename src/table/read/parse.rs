@@ -139,6 +139,7 @@ pub(super) fn block(source: &str, chunk: &Chunk, layout: &Layout, verbatim: &[us
         let line = records.line();
         let record = &mut records.record;
         if record.iter().all(is_blank) {
+            block.empty_lines.extend((record.len() == width).then_some(line));
             continue;
         }
         if layout.separator == b' ' && record.len() != width {
