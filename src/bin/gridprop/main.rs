@@ -4,6 +4,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 #![allow(dead_code)]
 
+mod bench;
 mod evaluate;
 mod input;
 mod output;
@@ -36,6 +37,8 @@ enum Command {
     Predict(predict::Args),
     /// Score a model on labelled rows
     Evaluate(evaluate::Args),
+    /// Check every backend against the reference, then time it
+    Bench(bench::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(gridprop completions bash)")]
     Completions {
@@ -48,6 +51,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Predict(args) => predict::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gridprop", &mut script);

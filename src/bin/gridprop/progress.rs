@@ -79,7 +79,7 @@ fn new_bar(label: &'static str) -> ProgressBar {
 }
 
 /// As in `31.4 G`.
-fn metric(value: f64) -> String {
+pub fn metric(value: f64) -> String {
     let thousands = (value.log10() / 3.0).clamp(0.0, 6.0) as usize;
     let prefix = ["", " k", " M", " G", " T", " P", " E"][thousands];
     format!("{:.1}{prefix}", value / 1000f64.powi(thousands as i32))
