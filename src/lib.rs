@@ -1,6 +1,7 @@
 //! Small neural networks on any GPU or SIMD CPU.
 
 mod backend;
+mod cpu;
 mod dataset;
 mod error;
 pub mod files;

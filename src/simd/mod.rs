@@ -4,6 +4,7 @@
 //! instructions that were chosen.
 
 pub mod double;
+pub mod single;
 
 use std::sync::LazyLock;
 

@@ -8,6 +8,7 @@ mod training;
 use std::{fmt, sync::Arc, time::Duration};
 
 use crate::backend::{Backend, Device};
+use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::reference::Reference;
 use auto::Auto;
@@ -26,7 +27,7 @@ enum Engine {
 impl Trainer {
     /// SIMD kernels in f32, on threads.
     pub fn cpu() -> Self {
-        Self::on(Reference)
+        Self::on(Cpu)
     }
 
     /// Plain f64 `ndarray`: slow, and the standard that the other backends are held to.
@@ -39,7 +40,7 @@ impl Trainer {
     /// If the GPU fails, the call is run again on the CPU and [`Trainer::warnings`] says so.
     pub fn auto() -> Self {
         let open = || Err(crate::Error::NoAdapter("none was found".into()));
-        Self(Arc::new(Engine::Auto(Auto::new(Box::new(Reference), Box::new(open)))))
+        Self(Arc::new(Engine::Auto(Auto::new(Box::new(Cpu), Box::new(open)))))
     }
 
     pub(crate) fn on(backend: impl Backend + 'static) -> Self {

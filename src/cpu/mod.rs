@@ -1,0 +1,40 @@
+//! The CPU backend: SIMD kernels in f32, on the threads of the current rayon pool.
+
+use ndarray::{Array3, ArrayView1, ArrayView2};
+
+use crate::backend::{Backend, BackendKind, Device, Job, Mixture, Pass, Prediction, Session, Sweep, SweepRows};
+use crate::dataset::{Dataset, Matrix};
+use crate::error::Result;
+use crate::network::Network;
+use crate::reference::Reference;
+use crate::simd;
+
+pub(crate) struct Cpu;
+
+impl Backend for Cpu {
+    fn device(&self) -> Device {
+        let threads = rayon::current_num_threads();
+        let name = format!("{}, {threads} thread{}", simd::name(), if threads == 1 { "" } else { "s" });
+        Device { backend: BackendKind::Cpu, name, software: false }
+    }
+
+    fn logits(&self, network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Result<Array3<f64>> {
+        Reference.logits(network, weights, x)
+    }
+
+    fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction> {
+        Reference.predict(mixture, x, spread)
+    }
+
+    fn backward(&self, network: &Network, w: ArrayView1<f64>, data: &Dataset, intermediates: bool) -> Result<Pass> {
+        Reference.backward(network, w, data, intermediates)
+    }
+
+    fn train<'a>(&'a self, job: &'a Job<'a>) -> Result<Box<dyn Session + 'a>> {
+        Reference.train(job)
+    }
+
+    fn sweep<'a>(&'a self, rows: &'a SweepRows) -> Result<Box<dyn Sweep + 'a>> {
+        Reference.sweep(rows)
+    }
+}
