@@ -260,13 +260,14 @@ fn useless_text(levels: &[Level], is_named_as_id: bool) -> Option<&'static str> 
     let is_prose = most(|level| level.text.split(' ').count() >= 5);
     let is_unique =
         (count >= 5 && count == rows) || (count > FEW_VALUES && (if is_named_as_id { 4 } else { 2 }) * count > rows);
+    let is_occasional = count >= 2 && 2 * rows < levels.iter().map(|level| level.count).sum();
     if count == 0 {
         Some("empty")
     } else if levels.len() == 1 {
         Some("constant")
     } else if (count > FEW_VALUES || is_unique) && most(|level| words::is_date(&level.text)) {
         Some("dates")
-    } else if is_prose && (is_unique || (count >= 5 && most(|level| level.count <= 2))) {
+    } else if is_prose && (is_unique || is_occasional || (count >= 5 && most(|level| level.count <= 2))) {
         Some("free text")
     } else {
         is_unique.then_some("IDs or free text")

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use foldhash::{HashMap, HashMapExt};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::table::cells::Table;
 use crate::table::words::{self, Meaning};
@@ -22,7 +23,8 @@ pub(super) fn text(table: &Table, cell: f64) -> String {
     let text = table.text(cell);
     match table.meaning(cell) {
         Meaning::Number(value, unit) if unit.is_empty() && text.contains(['.', ',', '−']) => words::spell(value),
-        _ => text.into_owned(),
+        _ if text.is_ascii() => text.into_owned(),
+        _ => text.nfc().collect(),
     }
 }
 

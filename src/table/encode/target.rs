@@ -193,10 +193,15 @@ fn check_labels(table: &Table, column: usize, levels: &[Level], name: &str) -> R
     if let Some(values) = levels.iter().map(|level| levels::number(&level.text)).collect::<Option<Vec<_>>>() {
         let has_fractions = values.iter().any(|value| value.fract() != 0.0);
         let has_gaps = values[count - 1] - values[0] > 2.0 * count as f64;
+        let sizes = || levels.iter().map(|level| level.count);
+        let (rarest, commonest) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
         let is_continuous = match count {
             ..=2 => false,
             3..=FEW_LABELS => is_sparse && (has_fractions || (has_gaps && count > 5) || count > 10),
-            _ => has_fractions || is_sparse || (singles * 20 >= count && (has_gaps || count > 50)),
+            _ if has_fractions || is_sparse => true,
+            // Classes are numbered from 0 or 1; ages and years are not.
+            _ if (0.0..=1.0).contains(&values[0]) && !has_gaps => count > 50 && singles * 20 >= count,
+            _ => 3 * rarest < commonest,
         };
         ensure!(
             !is_continuous,

@@ -1,5 +1,7 @@
 //! From bytes to a [`Table`], whole or a batch of rows at a time.
 
+mod decimal;
+mod header;
 mod layout;
 mod npy;
 mod parse;
@@ -17,7 +19,7 @@ use super::cells::Table;
 use super::words::{Decimal, counted, quoted, skeleton};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
-pub(super) use layout::HeaderHint;
+pub(super) use header::HeaderHint;
 use layout::Layout;
 pub use source::Source;
 use text::{Chunk, Chunks};

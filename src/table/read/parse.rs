@@ -45,16 +45,11 @@ impl<'a> Records<'a> {
     }
 }
 
-/// A cell without padding, and without quotes that padding hid from the parser.
+/// A cell without padding.
 pub(super) fn clean(field: &[u8]) -> Cow<'_, str> {
-    fn unquoted(text: &str) -> &str {
-        let trimmed = words::trim(text);
-        let inside = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        inside.filter(|_| !text.starts_with('"')).map_or(trimmed, words::trim)
-    }
     match String::from_utf8_lossy(field) {
-        Cow::Borrowed(text) => unquoted(text).into(),
-        Cow::Owned(text) => unquoted(&text).to_owned().into(),
+        Cow::Borrowed(text) => words::trim(text).into(),
+        Cow::Owned(text) => words::trim(&text).to_owned().into(),
     }
 }
 

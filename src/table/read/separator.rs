@@ -15,9 +15,6 @@ pub(super) fn announced(line: &[u8]) -> Option<u8> {
 }
 
 pub(super) fn infer(start: &[u8]) -> u8 {
-    if let Some(separator) = announced(start) {
-        return separator;
-    }
     let lines = start.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty());
     let lines: Vec<_> = lines.take(SAMPLE_LINES).map(|line| &line[..line.len().min(SAMPLE_LINE_BYTES)]).collect();
     let sample = lines.join(&b'\n');

@@ -4,11 +4,12 @@ use std::{borrow::Cow, io::Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr, memchr_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2_iter, memrchr2};
 
 use super::{Input, ReadOptions};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
+use crate::table::words::counted;
 
 /// Small enough for a chunk and its cells to stay in a core's cache.
 const CHUNK_BYTES: usize = 1 << 18;
@@ -87,21 +88,26 @@ impl<'a> Chunks<'a> {
         Ok(())
     }
 
-    fn skip_lines(&mut self, lines: usize) -> Result<()> {
-        while self.next_line <= lines && !self.ended {
-            self.fill()?;
-            let ends = memchr_iter(b'\n', &self.pending).take(lines + 1 - self.next_line);
+    pub fn skip_lines(&mut self, lines: usize) -> Result<()> {
+        let wanted = self.next_line.saturating_add(lines);
+        loop {
+            let ends = memchr_iter(b'\n', &self.pending).take(wanted - self.next_line);
             let (count, bytes) = ends.fold((0, 0), |(count, _), end| (count + 1, end + 1));
             self.next_line += count;
             self.pending.drain(..bytes);
+            if self.next_line == wanted {
+                return Ok(());
+            }
+            ensure!(!self.ended, Data, "{} ends within the {} to skip", self.source, counted(lines, "line"));
+            self.fill()?;
         }
-        ensure!(self.next_line > lines, Data, "{} ends within the {lines} lines to skip", self.source);
-        Ok(())
     }
 
     /// The first lines as they stand, before the separator is known.
     pub fn preview(&mut self) -> Result<&[u8]> {
-        while !self.ended && (self.pending.len() < CHUNK_BYTES / 2 || memchr_iter(b'\n', &self.pending).count() < 2) {
+        while !self.ended
+            && (self.pending.len() < CHUNK_BYTES / 2 || memchr2_iter(b'\n', b'\r', &self.pending).nth(2).is_none())
+        {
             self.fill()?;
         }
         Ok(&self.pending)
@@ -113,7 +119,7 @@ impl<'a> Chunks<'a> {
             if is_short && !self.ended {
                 self.fill()?;
             }
-            match whole_records(&self.pending, separator) {
+            match whole_records(&mut self.pending, separator) {
                 (_, Some(quote)) if self.ended => {
                     let line = self.next_line + memchr_iter(b'\n', &self.pending[..quote]).count();
                     return Err(Error::Data(format!("{}, line {line}: a quote is never closed", self.source)));
@@ -151,22 +157,24 @@ impl<'a> Chunks<'a> {
 }
 
 /// Where the last whole record ends, and where a quote that is still open starts.
-fn whole_records(bytes: &[u8], separator: u8) -> (usize, Option<usize>) {
-    let (mut end, mut outside_from, mut open) = (0, 0, None);
-    let mut close_lines = |from: usize, to: usize| {
-        end = memrchr2(b'\n', b'\r', &bytes[from..to]).map_or(end, |last| from + last + 1);
-    };
-    for quote in memchr_iter(b'"', bytes) {
+///
+/// An opening quote that follows padding moves to the start of its cell, where the parser looks for it.
+fn whole_records(bytes: &mut [u8], separator: u8) -> (usize, Option<usize>) {
+    let (mut end, mut outside_from, mut open, mut next) = (0, 0, None, 0);
+    let line_end = |bytes: &[u8], from: usize| memrchr2(b'\n', b'\r', &bytes[from..]).map(|last| from + last + 1);
+    while let Some(quote) = memchr(b'"', &bytes[next..]).map(|ahead| next + ahead) {
+        next = quote + 1;
         if open.take().is_some() {
-            outside_from = quote + 1;
-        } else if quote == outside_from || [separator, b'\n', b'\r'].contains(&bytes[quote - 1]) {
-            // A doubled quote closes and reopens; one inside a bare cell, as in 5" nails, is just text.
-            close_lines(outside_from, quote);
-            open = Some(quote);
+            outside_from = next;
+            continue;
+        }
+        let start = quote - bytes[..quote].iter().rev().take_while(|&&byte| byte == b' ' && byte != separator).count();
+        // A doubled quote closes and reopens; one inside a bare cell, as in 5" nails, is just text.
+        if quote == outside_from || start == 0 || [separator, b'\n', b'\r'].contains(&bytes[start - 1]) {
+            bytes.swap(start, quote);
+            end = line_end(&bytes[..start], outside_from).unwrap_or(end);
+            open = Some(start);
         }
     }
-    if open.is_none() {
-        close_lines(outside_from, bytes.len());
-    }
-    (end, open)
+    (if open.is_none() { line_end(bytes, outside_from).unwrap_or(end) } else { end }, open)
 }
