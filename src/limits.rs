@@ -18,6 +18,8 @@ pub const GRID_VALUES: usize = 100_001;
 pub const GRID_WEIGHTS: usize = 256;
 /// Numbers in the draws from a posterior: draws times weights.
 pub const DRAWN_VALUES: usize = 1 << 25;
+/// Points of a grid whose every cost the command line writes to a file: 32 GiB of them.
+pub const SAVED_COSTS: u64 = 1 << 32;
 /// Rows of a generated example.
 pub const GENERATED_ROWS: usize = 50_000_000;
 /// How far training may move a weight. Past it, training has diverged.

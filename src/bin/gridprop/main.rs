@@ -5,12 +5,15 @@
 #![allow(dead_code)]
 
 mod bench;
+mod demo;
 mod evaluate;
 mod input;
 mod output;
 mod paths;
+mod posterior;
 mod predict;
 mod progress;
+mod report;
 mod saved;
 mod session;
 
@@ -33,10 +36,16 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Compute the exact posterior over a grid of weights
+    Posterior(posterior::Args),
     /// Write a model's predictions for a table's rows, as CSV
     Predict(predict::Args),
     /// Score a model on labelled rows
     Evaluate(evaluate::Args),
+    /// Combine the shards of one `posterior` run
+    Merge(posterior::merge::Args),
+    /// Run the rings and teacher examples, from no files
+    Demo(demo::Args),
     /// Check every backend against the reference, then time it
     Bench(bench::Args),
     /// Print a shell's completion script
@@ -49,8 +58,11 @@ enum Command {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Posterior(args) => posterior::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Merge(args) => posterior::merge::run(args),
+        Command::Demo(args) => demo::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -2,8 +2,8 @@
 
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Once, mpsc};
 use std::time::{Duration, Instant};
 
 use gridprop::Progress;
@@ -71,6 +71,28 @@ impl Drop for Meter {
             bar.finish_and_clear();
         }
     }
+}
+
+/// Runs work that cannot be counted, with a spinner and the time so far if it takes long.
+pub fn busy<T>(label: &'static str, quiet: bool, work: impl FnOnce() -> T) -> T {
+    if quiet || !std::io::stderr().is_terminal() {
+        return work();
+    }
+    std::thread::scope(|scope| {
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let waited = |time| ended.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
+            if waited(PATIENCE) {
+                let style = ProgressStyle::with_template("{prefix} {spinner} {elapsed}").expect("a valid template");
+                let spinner = ProgressBar::new_spinner().with_style(style).with_prefix(label).with_elapsed(PATIENCE);
+                while waited(PATIENCE / 10) {
+                    spinner.tick();
+                }
+                spinner.finish_and_clear();
+            }
+        });
+        work()
+    })
 }
 
 fn new_bar(label: &'static str) -> ProgressBar {

@@ -139,7 +139,7 @@ impl Encoding {
     }
 
     /// Checks that it is whole, as one read from a file may not be, and that it feeds this network.
-    pub(crate) fn check_fits(&self, network: &Network) -> Result<()> {
+    pub fn check_fits(&self, network: &Network) -> Result<()> {
         let (inputs, classes) = (self.inputs(), self.labels().len());
         let fits = inputs == network.inputs() && classes == network.classes();
         ensure!(fits, Data, "an encoding of {inputs} inputs and {classes} labels does not fit the {network} network");
