@@ -213,6 +213,17 @@ impl Network {
         Array2::from(dense.collect::<Vec<_>>()).into()
     }
 
+    /// A rough guess at one CPU core's time for one row's forward pass.
+    pub(crate) fn forward_seconds(&self) -> f64 {
+        let layer = |pair: &[usize]| (pair[0] as f64 + 1.0) * pair[1] as f64 * 1e-11 + pair[1] as f64 * 1e-10;
+        self.widths.windows(2).map(layer).sum::<f64>() + (self.inputs() + self.classes()) as f64 * 7e-11
+    }
+
+    /// Likewise for one training step. An optimiser's update costs about as much as a few rows.
+    pub(crate) fn step_seconds(&self, rows: f64) -> f64 {
+        1e-7 + 2.5 * (rows + 16.0) * self.forward_seconds()
+    }
+
     /// Checks a weight vector per row.
     pub(crate) fn check_weights(&self, weights: ArrayView2<f64>) -> Result<()> {
         let (given, needed) = (weights.ncols(), self.weight_count());

@@ -1,5 +1,15 @@
 //! The CPU backend: SIMD kernels in f32, on the threads of the current rayon pool.
 
+mod block;
+mod buffer;
+mod kernels;
+mod layout;
+mod pass;
+mod predict;
+mod shards;
+mod team;
+mod training;
+
 use ndarray::{Array3, ArrayView1, ArrayView2};
 
 use crate::backend::{Backend, BackendKind, Device, Job, Mixture, Pass, Prediction, Session, Sweep, SweepRows};
@@ -19,19 +29,19 @@ impl Backend for Cpu {
     }
 
     fn logits(&self, network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Result<Array3<f64>> {
-        Reference.logits(network, weights, x)
+        Ok(predict::logits(network, weights, x))
     }
 
     fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction> {
-        Reference.predict(mixture, x, spread)
+        Ok(predict::predict(mixture, x, spread))
     }
 
     fn backward(&self, network: &Network, w: ArrayView1<f64>, data: &Dataset, intermediates: bool) -> Result<Pass> {
-        Reference.backward(network, w, data, intermediates)
+        Ok(pass::backward(network, w, data, intermediates))
     }
 
     fn train<'a>(&'a self, job: &'a Job<'a>) -> Result<Box<dyn Session + 'a>> {
-        Reference.train(job)
+        Ok(Box::new(training::Training::new(job)))
     }
 
     fn sweep<'a>(&'a self, rows: &'a SweepRows) -> Result<Box<dyn Sweep + 'a>> {

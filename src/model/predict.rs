@@ -120,9 +120,3 @@ pub(crate) fn log_softmax(logit: impl Fn(usize) -> f64, logs: &mut [f64]) {
     let log_sum = logs.iter().map(|z| (z - largest).exp()).sum::<f64>().ln();
     logs.iter_mut().for_each(|z| *z = (*z - largest) - log_sum);
 }
-
-/// A rough guess at one CPU core's time for one row's forward pass.
-pub(crate) fn forward_seconds(network: &Network) -> f64 {
-    let units: usize = network.widths()[1..].iter().sum();
-    network.weight_count() as f64 * 2.5e-11 + units as f64 * 2e-10
-}

@@ -9,7 +9,6 @@ use super::Schedule;
 use crate::backend::{Backend, Job, Session};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::forward_seconds;
 use crate::optimizer::Step;
 
 /// The time between progress reports.
@@ -33,8 +32,7 @@ impl Job<'_> {
     /// A rough guess at the time of one step on the CPU backend.
     pub(crate) fn step_seconds(&self) -> f64 {
         let (rows, members) = (self.rows_per_step(), self.members.len() as f64);
-        // An optimiser's update costs about as much as a few rows.
-        3.0 * (rows + 8.0 * members) * forward_seconds(self.network) / rayon::current_num_threads() as f64
+        members * self.network.step_seconds(rows / members) / rayon::current_num_threads() as f64
     }
 }
 

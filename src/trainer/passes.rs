@@ -14,7 +14,7 @@ use crate::network::Network;
 fn seconds_saved(network: &Network, rows: usize, passes: usize) -> f64 {
     let threads = rayon::current_num_threads() as f64;
     let sent = (network.inputs() + network.classes()) as f64 * 2e-9;
-    rows as f64 * (passes as f64 * model::forward_seconds(network) / threads - sent)
+    rows as f64 * (passes as f64 * network.forward_seconds() / threads - sent)
 }
 
 impl Trainer {

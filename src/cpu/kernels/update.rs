@@ -1,0 +1,77 @@
+//! The optimisers' step.
+
+use fearless_simd::prelude::*;
+
+use crate::optimizer::{BETA1, BETA2, EPSILON, Optimizer};
+use crate::simd::single::flush;
+use crate::simd::{load, store, with_simd};
+
+/// Weights and moments that shrink towards 0 stop here, before they become denormal.
+const LEAST: f32 = 1e-32;
+
+/// One step for a part of one member's weights.
+pub struct Update<'a> {
+    pub optimizer: Optimizer,
+    /// Sums over rows: one shard's for this part at the start, and the others' at multiples of `stride`.
+    pub gradients: &'a [f32],
+    pub stride: usize,
+    /// One over the rows of the batch.
+    pub scale: f32,
+    pub decay: f32,
+    /// 1 for each weight that decays and 0 for the others; unread without decay.
+    pub decaying: &'a [f32],
+    /// The learning rate times the step's pace.
+    pub rate: f32,
+    pub unbias: f32,
+}
+
+impl Update<'_> {
+    /// Moments that an optimiser keeps for each weight.
+    pub fn moments(optimizer: Optimizer) -> usize {
+        match optimizer {
+            Optimizer::Sgd { momentum } => usize::from(momentum != 0.0),
+            Optimizer::Adam => 2,
+        }
+    }
+
+    /// `moments` holds those of each vector of weights in turn.
+    pub fn apply(&self, weights: &mut [f32], moments: &mut [f32]) {
+        with_simd!(simd => self.all(simd, weights, moments));
+    }
+
+    #[inline(always)]
+    fn all<S: Simd>(&self, simd: S, weights: &mut [f32], moments: &mut [f32]) {
+        let (lanes, kept) = (S::f32s::LEN, Self::moments(self.optimizer));
+        for (at, weights) in (0..).step_by(lanes).zip(weights.chunks_exact_mut(lanes)) {
+            let (w, mut g): (S::f32s, S::f32s) = (load(simd, weights), load(simd, &self.gradients[at..]));
+            let mut shard = at + self.stride;
+            while shard < self.gradients.len() {
+                g += load::<S, S::f32s>(simd, &self.gradients[shard..]);
+                shard += self.stride;
+            }
+            g *= self.scale;
+            if self.decay != 0.0 {
+                g = (load::<S, S::f32s>(simd, &self.decaying[at..]) * self.decay).mul_add(w, g);
+            }
+            let moments = &mut moments[at * kept..];
+            let direction = match self.optimizer {
+                _ if kept == 0 => g,
+                Optimizer::Sgd { momentum } => blend(simd, moments, momentum, g),
+                Optimizer::Adam => {
+                    let m = blend(simd, moments, BETA1, g * (1.0 - BETA1) as f32);
+                    let v = blend(simd, &mut moments[lanes..], BETA2, (g * (1.0 - BETA2) as f32).mul_add(g, LEAST));
+                    m / v.sqrt().mul_add(self.unbias, EPSILON as f32)
+                }
+            };
+            store(flush::<S>(direction.mul_add(-self.rate, w), LEAST), weights);
+        }
+    }
+}
+
+/// Fades a moment and adds to it.
+#[inline(always)]
+fn blend<S: Simd>(simd: S, moment: &mut [f32], kept: f64, new: S::f32s) -> S::f32s {
+    let blended = flush::<S>(load::<S, S::f32s>(simd, moment).mul_add(kept as f32, new), LEAST);
+    store(blended, moment);
+    blended
+}
