@@ -22,7 +22,7 @@ use results::ResultFlags;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   gridprop posterior examples/teacher.csv --report teacher.html
-  gridprop posterior examples/rings.csv --hidden 2 --grid -4:2:4 --prior normal:2 --out rings.safetensors")]
+  gridprop posterior examples/rings.csv --hidden 2 --grid -4:2:4 --prior normal:2")]
 pub struct Args {
     /// A CSV or .npy table with two labels or with probabilities; - is standard input
     data: PathBuf,

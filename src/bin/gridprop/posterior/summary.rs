@@ -32,7 +32,7 @@ pub fn settings(
     let (covered, scored) = (grouped(posterior.points), grouped(posterior.evaluated_points));
     let skipped = match posterior.skipped_mass {
         0.0 => "none".to_owned(),
-        mass => format!("at most {mass:.1e}"),
+        mass => format!("at most {:.1e}", mass.max(f64::EPSILON)),
     };
     vec![
         ("network", format!("{network}{units}")),

@@ -4,7 +4,6 @@ use plotters::style::RGBColor;
 
 pub const BLUE: RGBColor = RGBColor(0, 114, 178);
 pub const VERMILION: RGBColor = RGBColor(213, 94, 0);
-pub const GREEN: RGBColor = RGBColor(0, 158, 115);
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 pub const GREY: RGBColor = RGBColor(130, 130, 130);
 pub const RULE: RGBColor = RGBColor(232, 232, 232);
@@ -14,7 +13,7 @@ const PAPER: RGBColor = RGBColor(255, 255, 255);
 pub const PALETTE: [RGBColor; 8] = [
     BLUE,
     VERMILION,
-    GREEN,
+    RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),

@@ -6,7 +6,7 @@ use gridprop::Trainer;
 use super::ESTIMATES;
 use super::axis::Axis;
 use super::chart::{Chart, Mark};
-use super::colours::{BLUE, GREEN, VERMILION};
+use super::colours::PALETTE;
 use super::page::{Page, Section};
 use super::surface::Plane;
 use crate::demo::{Rings, Study};
@@ -45,15 +45,16 @@ fn curves(study: &Study) -> Chart {
     let tops = study.sizes.iter().flat_map(|size| size.errors()).map(|error| error.mean + error.standard_error);
     let axes = (Axis::logarithmic("Training rows", &sizes), Axis::from_zero("ErrorPerBit (bits per row)", tops));
     let mut chart = Chart::new(format!("With {} targets", study.targets), axes.0, axes.1);
-    for (k, (colour, mark)) in
-        [(BLUE, Mark::Line), (VERMILION, Mark::Line), (GREEN, Mark::Dashed)].into_iter().enumerate()
-    {
+    // Under a uniform prior one curve would hide the other.
+    let coincide = study.sizes.iter().map(|size| size.errors()).all(|[_, map, ml]| map.mean == ml.mean);
+    let names: &[&str] = if coincide { &["Bayes", "MAP and ML"] } else { &ESTIMATES };
+    for (k, (name, colour)) in names.iter().zip(PALETTE).enumerate() {
         let errors = || sizes.iter().zip(&study.sizes).map(|(&rows, size)| (rows, size.errors()[k]));
         let points: Vec<_> = errors().map(|(rows, error)| (rows, error.mean)).collect();
         chart = chart
             .with_errors(colour, errors().map(|(rows, error)| [rows, error.mean, error.standard_error]))
-            .with("", colour, mark, points.clone())
-            .with(ESTIMATES[k], colour, Mark::Dots(k), points);
+            .with("", colour, Mark::Line, points.clone())
+            .with(*name, colour, Mark::Dots(k), points);
     }
     chart
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use gridprop::table::Encoding;
 use gridprop::{Dataset, Grid, Model, Posterior, PosteriorModel, Scores, Trainer};
+use ndarray::{Array2, Axis};
 
 use super::page::{Page, Section};
 use super::surface::Plane;
@@ -12,6 +13,9 @@ use super::{grouped, significant, weights};
 pub const DRAWS: usize = 16_000;
 /// Networks enough to draw a surface that the eye cannot tell from the whole model's.
 const DRAWN_MEMBERS: usize = 4096;
+/// Up to these, a grid's pairs are summed exactly instead.
+const SUMMED_POINTS: u64 = 200_000;
+const SUMMED_EVALUATIONS: u64 = 500_000_000;
 /// Training rows that are scored when there is no test table.
 const SCORED_ROWS: usize = 5000;
 
@@ -39,7 +43,7 @@ impl Report<'_> {
         let mut sections = Vec::from_iter(self.surfaces(trainer, model)?);
         sections.push(errors(&scores, &scored, self.test.is_some()));
         sections.push(weights::marginals(self.grid, self.posterior));
-        sections.extend(weights::pairs(self.grid, &self.posterior.draws));
+        sections.extend(self.pairs(trainer)?);
 
         let [bayes, map] = [0, 1].map(|k| significant(scores[k].error_per_bit, 3));
         let lead = format!(
@@ -52,6 +56,15 @@ impl Report<'_> {
         );
         let Self { source, warnings, commands, settings, .. } = self;
         Page { title: format!("The exact posterior for {source}"), lead, warnings, sections, commands, settings }.html()
+    }
+
+    fn pairs(&self, trainer: &Trainer) -> Result<Option<Section>> {
+        let (grid, draws) = (self.grid, &self.posterior.draws);
+        if grid.points() > SUMMED_POINTS.min(SUMMED_EVALUATIONS / self.data.rows() as u64) {
+            let points = Model::new(grid.network().clone(), draws.clone(), vec![1.0; draws.nrows()])?;
+            return Ok(weights::pairs(grid, &points, &format!("counted from {} exact draws", grouped(draws.nrows()))));
+        }
+        Ok(weights::pairs(grid, &every_point(trainer, grid, self.data)?, "summed over every point of the grid"))
     }
 
     fn training_scores(&self, trainer: &Trainer, models: [&Model; 3]) -> Result<([Scores; 3], String)> {
@@ -83,6 +96,28 @@ fn errors(scores: &[Scores; 3], scored: &str, held_out: bool) -> Section {
     Section::new("ErrorPerBit", note, Vec::new()).with_bars(&["Prediction", "ErrorPerBit"], rows, &bits)
 }
 
+/// Every point of a small grid, each with its posterior probability.
+fn every_point(trainer: &Trainer, grid: &Grid, data: &Dataset) -> Result<Model> {
+    let mut log_masses = Vec::new();
+    trainer.costs(grid, data, &mut |costs| {
+        log_masses.extend(costs.iter().map(|cost| -cost));
+        Ok(())
+    })?;
+    let mut weights = Array2::zeros((log_masses.len(), grid.network().weight_count()));
+    // The last weight varies fastest.
+    let mut stride = 1;
+    for (weight, mut column) in weights.axis_iter_mut(Axis(1)).enumerate().rev() {
+        let (values, prior) = (grid.values(weight), grid.prior(weight));
+        for (point, (value, log_mass)) in column.iter_mut().zip(&mut log_masses).enumerate() {
+            let digit = point / stride % values.len();
+            (*value, *log_mass) = (values[digit], *log_mass + prior[digit].max(f64::MIN_POSITIVE).ln());
+        }
+        stride *= values.len();
+    }
+    let most = log_masses.iter().copied().fold(f64::MIN, f64::max);
+    Ok(Model::new(grid.network().clone(), weights, log_masses.iter().map(|log| (log - most).exp()).collect())?)
+}
+
 /// A small model as it is, and otherwise its members at evenly spaced quantiles of their shares.
 fn thinned(model: &Model) -> Result<Model> {
     if model.shares().len() <= DRAWN_MEMBERS {
@@ -93,6 +128,6 @@ fn thinned(model: &Model) -> Result<Model> {
         passed += share * DRAWN_MEMBERS as f64;
         chosen.resize(passed.round() as usize, member);
     }
-    let weights = model.weights().select(ndarray::Axis(0), &chosen);
+    let weights = model.weights().select(Axis(0), &chosen);
     Ok(Model::new(model.network().clone(), weights, vec![1.0; chosen.len()])?)
 }

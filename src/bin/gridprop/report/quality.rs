@@ -23,7 +23,7 @@ pub fn sections(probabilities: ArrayView2<f64>, data: &Dataset, labels: &[String
     let outcomes = probabilities.rows().into_iter().zip(data.targets());
     let mut charts = Vec::new();
     if let [_, positive] = labels {
-        let (x, y) = (format!("Predicted probability of {positive}"), format!("Share that were {positive}"));
+        let (x, y) = (format!("Predicted probability of “{positive}”"), format!("Share that were “{positive}”"));
         charts.push(calibration(x, y, outcomes.map(|(row, target)| (row[1], target))));
         charts.extend(gridprop::roc_curve(probabilities, data, 1)?.map(roc));
     } else {

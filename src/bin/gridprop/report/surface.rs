@@ -37,6 +37,7 @@ pub struct Plane<'a> {
     /// The place and nearest class of each row that is drawn.
     dots: Vec<((f64, f64), usize)>,
     rows: usize,
+    soft: bool,
 }
 
 /// Points of the mesh, row after row, by classes.
@@ -76,15 +77,14 @@ impl<'a> Plane<'a> {
         let axes = [0, 1].map(|k| Axis::around(&inputs[k].name, (0..shown.rows()).map(|row| place(row, k))));
         let dot = |row| ((place(row, 0), place(row, 1)), targets[row].round() as usize);
         let dots = (0..shown.rows()).map(dot).collect();
-        Ok(Self { inputs, labels, axes, dots, rows: data.rows() })
+        let soft = targets.iter().any(|target| target.fract() != 0.0);
+        Ok(Self { inputs, labels, axes, dots, rows: data.rows(), soft })
     }
 
     /// Which rows the dots are, as a sentence.
     pub fn note(&self) -> String {
-        match self.dots.len() {
-            shown if shown < self.rows => format!("Marks are {shown} of the {} rows.", super::grouped(self.rows)),
-            _ => "Marks are the rows.".into(),
-        }
+        let (part, rows) = (super::part_of(self.dots.len(), self.rows), super::grouped(self.rows));
+        format!("Marks are {part}the {rows} rows{}.", if self.soft { ", with their targets rounded" } else { "" })
     }
 
     pub fn predict(&self, trainer: &Trainer, model: &Model) -> Result<Surface> {
@@ -103,7 +103,7 @@ impl<'a> Plane<'a> {
         let chart = self.chart(title);
         let chart = if let [_, positive] = self.labels {
             let bands = enlarge(surface.probabilities.column(1)).mapv(banded);
-            chart.with_heat(&format!("Probability of {positive}"), &bands, 1.0, Ramp::PROBABILITY)
+            chart.with_heat(&format!("Probability of “{positive}”"), &bands, 1.0, Ramp::PROBABILITY)
         } else {
             let mut best = Array2::from_elem((PIXELS, PIXELS), (0.0, 0));
             let winners: std::collections::BTreeSet<_> =

@@ -1,6 +1,6 @@
 //! What a posterior says about its weights, singly and in pairs.
 
-use gridprop::{Grid, Posterior};
+use gridprop::{Grid, Model, Posterior};
 use ndarray::Array2;
 
 use super::axis::Axis;
@@ -79,21 +79,21 @@ pub fn marginals(grid: &Grid, posterior: &Posterior) -> Section {
         .with_table(&["Weight", "Mean", "MAP", "ML"], (0..names.len().min(10 * CHARTED_WEIGHTS)).map(row).collect())
 }
 
-pub fn pairs(grid: &Grid, draws: &Array2<f64>) -> Option<Section> {
+/// `points` stands for the posterior, and `counted` says how.
+pub fn pairs(grid: &Grid, points: &Model, counted: &str) -> Option<Section> {
     let (names, free) = (grid.network().weight_names(), free_weights(grid));
     let bins = |k: usize| Bins::new(grid.values(k), CELLS);
     let joint = |(j, k): (usize, usize)| {
         let (across, down) = (bins(j), bins(k));
         let mut mass = Array2::zeros((down.count, across.count));
-        for weights in draws.rows() {
-            mass[[down.of(weights[k]), across.of(weights[j])]] += 1.0 / draws.nrows() as f64;
+        for (weights, share) in points.weights().rows().into_iter().zip(points.shares()) {
+            mass[[down.of(weights[k]), across.of(weights[j])]] += share;
         }
         (mutual_information(&mass), j, k, mass)
     };
     let all = free.iter().flat_map(|&j| free.iter().filter(move |&&k| k > j).map(move |&k| (j, k)));
     let mut joints: Vec<_> = all.map(joint).collect();
-    let mut note =
-        format!("How one weight can make up for another, counted from {} exact draws.", super::grouped(draws.nrows()));
+    let mut note = format!("How one weight can make up for another, {counted}.");
     if joints.len() > PAIRS {
         note += &format!(" These are the {PAIRS} most dependent of {} pairs, by mutual information.", joints.len());
         joints.sort_by(|a, b| b.0.total_cmp(&a.0));
