@@ -1,6 +1,7 @@
 //! The library's front door: a backend, and the calls that run on it.
 
 mod auto;
+mod gpu;
 mod passes;
 mod posterior;
 mod training;
@@ -10,8 +11,10 @@ use std::{fmt, sync::Arc, time::Duration};
 use crate::backend::{Backend, Device};
 use crate::cpu::Cpu;
 use crate::error::Result;
+use crate::gpu::{Choice, Gpu};
 use crate::reference::Reference;
 use auto::Auto;
+pub use gpu::GpuTrainer;
 
 /// Runs networks on one backend. Calls block; clones are cheap and share the device, from any thread.
 ///
@@ -39,7 +42,7 @@ impl Trainer {
     ///
     /// If the GPU fails, the call is run again on the CPU and [`Trainer::warnings`] says so.
     pub fn auto() -> Self {
-        let open = || Err(crate::Error::NoAdapter("none was found".into()));
+        let open = || Ok(Box::new(pollster::block_on(Gpu::open(Choice::Hardware))?) as Box<dyn Backend>);
         Self(Arc::new(Engine::Auto(Auto::new(Box::new(Cpu), Box::new(open)))))
     }
 

@@ -1,13 +1,33 @@
 //! What the tests share.
 
+use std::{io::Write, sync::LazyLock};
+
 use gridprop::ndarray::Array2;
-use gridprop::{Activation, Dataset, Network, Trainer};
+use gridprop::{Activation, Dataset, Error, GpuTrainer, Network, Trainer};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// The reference, then the CPU backend, then the GPU backend if there is an adapter.
 pub fn backends() -> Vec<Trainer> {
-    vec![Trainer::reference(), Trainer::cpu()]
+    [Trainer::reference(), Trainer::cpu()].into_iter().chain(gpu().map(Trainer::from)).collect()
+}
+
+/// The one device that all tests share. Without an adapter it says so, or fails if `GRIDPROP_REQUIRE_GPU=1`.
+pub fn gpu() -> Option<GpuTrainer> {
+    static GPU: LazyLock<Option<GpuTrainer>> = LazyLock::new(|| announce(pollster::block_on(GpuTrainer::new())));
+    GPU.clone()
+}
+
+fn announce(opened: gridprop::Result<GpuTrainer>) -> Option<GpuTrainer> {
+    let required = std::env::var("GRIDPROP_REQUIRE_GPU").is_ok_and(|value| value == "1");
+    let news = match &opened {
+        Ok(gpu) => format!("the GPU backend is tested on {}", gpu.device()),
+        Err(Error::NoAdapter(_)) if !required => "NO GPU ADAPTER: testing on the CPU and the reference only".into(),
+        Err(error) => panic!("{error}{}", if required { " (GRIDPROP_REQUIRE_GPU=1)" } else { "" }),
+    };
+    // Unlike `eprintln!`, this gets past the harness's capture.
+    writeln!(std::io::stderr(), "\nnote: {news}").unwrap();
+    opened.ok()
 }
 
 /// The backends that are tested against the reference.
