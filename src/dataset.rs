@@ -34,6 +34,7 @@ mod sealed {
             Storage::Single(values)
         }
 
+        #[inline]
         fn in_range(self) -> bool {
             self.abs() <= crate::limits::MAGNITUDE as f32
         }
@@ -44,6 +45,7 @@ mod sealed {
             Storage::Double(values)
         }
 
+        #[inline]
         fn in_range(self) -> bool {
             self.abs() <= crate::limits::MAGNITUDE
         }

@@ -6,8 +6,9 @@ use crate::simd::{load, with_simd};
 
 /// Writes, or adds, the dot product of each line of `a` with each of `b`, which vary fastest.
 pub fn dots(a: &[f32], b: &[f32], width: usize, results: &mut [f32], add: bool) {
-    with_simd!(simd => {
-        let (mut a, mut results, count) = (a, results, b.len() / width);
+    #[inline(always)]
+    fn all<S: Simd>(simd: S, mut a: &[f32], b: &[f32], width: usize, mut results: &mut [f32], add: bool) {
+        let count = b.len() / width;
         while !a.is_empty() {
             let lines = if a.len() == width {
                 lines::<_, 1>(simd, a, b, width, (results, count), add)
@@ -18,7 +19,8 @@ pub fn dots(a: &[f32], b: &[f32], width: usize, results: &mut [f32], add: bool) 
             };
             (a, results) = (&a[lines * width..], &mut results[lines * count..]);
         }
-    });
+    }
+    with_simd!(simd => all(simd, a, b, width, results, add));
 }
 
 /// The results of the first few lines of `a`. Returns how many lines that is.

@@ -22,6 +22,7 @@ impl Strided<'_> {
 }
 
 /// `a` (rows × terms) times `b` (terms × columns). Neither count is 0, and `columns` is a multiple of [`LANES`].
+#[derive(Clone, Copy)]
 pub struct Product<'a> {
     pub a: Strided<'a>,
     pub b: &'a [f32],
@@ -57,7 +58,7 @@ impl Product<'_> {
     /// # Safety
     /// Here and below, the part that starts at the corner must lie within the three matrices.
     #[inline(always)]
-    unsafe fn all<S: Simd>(&self, simd: S, whole: Corner) {
+    unsafe fn all<S: Simd>(self, simd: S, whole: Corner) {
         let many_registers = S::f32s::LEN == 16 || cfg!(target_arch = "aarch64");
         let at_once =
             if self.terms <= MOST_TERMS { self.terms } else { self.terms.div_ceil(self.terms.div_ceil(MOST_TERMS)) };
@@ -116,7 +117,9 @@ impl Product<'_> {
             let mut vectors = [zero; VECTORS];
             for (k, vector) in vectors.iter_mut().enumerate() {
                 // SAFETY: the caller's promise.
-                *vector = S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(b.add(k * lanes), lanes) });
+                *vector = S::f32s::load_array(simd, unsafe {
+                    b.add(k * lanes).cast::<<S::f32s as SimdBase<S>>::Array>().read_unaligned()
+                });
             }
             for (row, sums) in sums.iter_mut().enumerate() {
                 // SAFETY: the caller's promise.

@@ -10,6 +10,7 @@ use crate::simd::{load, store, with_simd};
 const LEAST: f32 = 1e-32;
 
 /// One step for a part of one member's weights.
+#[derive(Clone, Copy)]
 pub struct Update<'a> {
     pub optimizer: Optimizer,
     /// Sums over rows: one shard's for this part at the start, and the others' at multiples of `stride`.
@@ -36,16 +37,21 @@ impl Update<'_> {
 
     /// `moments` holds those of each vector of weights in turn.
     pub fn apply(&self, weights: &mut [f32], moments: &mut [f32]) {
-        with_simd!(simd => self.all(simd, weights, moments));
+        with_simd!(simd => match Self::moments(self.optimizer) {
+            0 => self.all::<_, 0>(simd, weights, moments),
+            1 => self.all::<_, 1>(simd, weights, moments),
+            _ => self.all::<_, 2>(simd, weights, moments),
+        });
     }
 
     #[inline(always)]
-    fn all<S: Simd>(&self, simd: S, weights: &mut [f32], moments: &mut [f32]) {
-        let (lanes, kept) = (S::f32s::LEN, Self::moments(self.optimizer));
+    fn all<S: Simd, const MOMENTS: usize>(self, simd: S, weights: &mut [f32], moments: &mut [f32]) {
+        let lanes = S::f32s::LEN;
+        let momentum = if let Optimizer::Sgd { momentum } = self.optimizer { momentum } else { BETA1 } as f32;
         for (at, weights) in (0..).step_by(lanes).zip(weights.chunks_exact_mut(lanes)) {
             let (w, mut g): (S::f32s, S::f32s) = (load(simd, weights), load(simd, &self.gradients[at..]));
             let mut shard = at + self.stride;
-            while shard < self.gradients.len() {
+            while shard + lanes <= self.gradients.len() {
                 g += load::<S, S::f32s>(simd, &self.gradients[shard..]);
                 shard += self.stride;
             }
@@ -53,13 +59,15 @@ impl Update<'_> {
             if self.decay != 0.0 {
                 g = (load::<S, S::f32s>(simd, &self.decaying[at..]) * self.decay).mul_add(w, g);
             }
-            let moments = &mut moments[at * kept..];
-            let direction = match self.optimizer {
-                _ if kept == 0 => g,
-                Optimizer::Sgd { momentum } => blend(simd, moments, momentum, g),
-                Optimizer::Adam => {
-                    let m = blend(simd, moments, BETA1, g * (1.0 - BETA1) as f32);
-                    let v = blend(simd, &mut moments[lanes..], BETA2, (g * (1.0 - BETA2) as f32).mul_add(g, LEAST));
+            let moments = &mut moments[at * MOMENTS..][..lanes * MOMENTS];
+            let direction = match MOMENTS {
+                0 => g,
+                1 => blend(simd, moments, momentum, g),
+                _ => {
+                    let m = blend(simd, moments, momentum, g * (1.0 - BETA1) as f32);
+                    let square = (g * (1.0 - BETA2) as f32).mul_add(g, LEAST);
+                    let v = load::<S, S::f32s>(simd, &moments[lanes..]).mul_add(BETA2 as f32, square);
+                    store(v, &mut moments[lanes..]);
                     m / v.sqrt().mul_add(self.unbias, EPSILON as f32)
                 }
             };
@@ -70,8 +78,8 @@ impl Update<'_> {
 
 /// Fades a moment and adds to it.
 #[inline(always)]
-fn blend<S: Simd>(simd: S, moment: &mut [f32], kept: f64, new: S::f32s) -> S::f32s {
-    let blended = flush::<S>(load::<S, S::f32s>(simd, moment).mul_add(kept as f32, new), LEAST);
+fn blend<S: Simd>(simd: S, moment: &mut [f32], kept: f32, new: S::f32s) -> S::f32s {
+    let blended = flush::<S>(load::<S, S::f32s>(simd, moment).mul_add(kept, new), LEAST);
     store(blended, moment);
     blended
 }
