@@ -19,12 +19,13 @@ fn run(group: u32, lane: u32) {
     let classes = call.p.outputs;
     if classes == 1u {
         let y = both_sigmoids(logits[start]);
-        probabilities[2u * row] = y.x;
+        probabilities[2u * row] = unless_overflowed(y.x, logits[start]);
         probabilities[2u * row + 1u] = y.y;
         return;
     }
     let softmax = softmax_without(start, classes, classes);
     for (var k = 0u; k < classes; k++) {
-        probabilities[row * classes + k] = falloff(logits[start + k] - softmax.peak) / softmax.others;
+        let z = logits[start + k];
+        probabilities[row * classes + k] = unless_overflowed(falloff(z - softmax.peak) / softmax.others, z);
     }
 }

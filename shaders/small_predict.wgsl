@@ -18,7 +18,7 @@ fn run(group: u32, lane: u32) {
         let parts = blends[member];
         if OUTPUTS == 1u {
             let y = both_sigmoids(z[0]);
-            pooled[0] = blend(pooled[0], vec2(y.x, 0.0), parts);
+            pooled[0] = blend(pooled[0], vec2(unless_overflowed(y.x, z[0]), 0.0), parts);
             pooled[1] = blend(pooled[1], vec2(y.y, 0.0), parts);
         } else {
             softmax();

@@ -41,7 +41,7 @@ fn logit(row: u32) -> f32 {
     var z = affine(UNITS * UNIT_WIDTH, row);
     for (var unit = 0u; unit < UNITS; unit++) {
         let first = unit * UNIT_WIDTH;
-        z += parameter(first + INPUTS + 1u) * activate(ACTIVATION, affine(first, row));
+        z += parameter(first + INPUTS + 1u) * activate(affine(first, row));
     }
     return z;
 }

@@ -1,4 +1,4 @@
-// Activations and losses. The built-in `tanh` overflows, and `exp` and `log` lose digits, on some drivers.
+// Probabilities and losses. The built-in `exp` and `log` lose digits on some drivers.
 
 const LOG2_E = 1.4426950408889634;
 
@@ -21,34 +21,10 @@ fn both_sigmoids(z: f32) -> vec2<f32> {
     return select(vec2(1.0, e), vec2(e, 1.0), z >= 0.0) * (1.0 / (1.0 + e));
 }
 
-fn safe_tanh(x: f32) -> f32 {
-    let q = x * x;
-    let tail = -17.0 / 315.0 + q * (62.0 / 2835.0 - q * (1382.0 / 155925.0));
-    let near_zero = x + x * q * (-1.0 / 3.0 + q * (2.0 / 15.0 + q * tail));
-    let e = falloff(2.0 * x);
-    let far = (1.0 - e) / (1.0 + e);
-    return select(select(-far, far, x > 0.0), near_zero, abs(x) < 0.35);
-}
-
-fn activate(activation: u32, g: f32) -> f32 {
-    if activation == TANH {
-        return safe_tanh(g);
-    }
-    if activation == LOGISTIC {
-        return both_sigmoids(g).y;
-    }
-    return max(g, 0.0);
-}
-
-// The activation's derivative, from its value.
-fn slope(activation: u32, h: f32) -> f32 {
-    if activation == TANH {
-        return 1.0 - h * h;
-    }
-    if activation == LOGISTIC {
-        return h * (1.0 - h);
-    }
-    return select(0.0, 1.0, h > 0.0);
+// `value`, or NaN if the sum that it came from overflowed. `min`, `max` and `exp2` would hide that from the host.
+fn unless_overflowed(value: f32, sum: f32) -> f32 {
+    let bits = bitcast<u32>(sum);
+    return select(value, bitcast<f32>(bits | 0x00400000u), (bits & 0x7f800000u) == 0x7f800000u);
 }
 
 // `shares` is (1 - t, t).

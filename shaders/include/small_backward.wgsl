@@ -43,7 +43,7 @@ fn backward() {
     var first_bar = array<f32, FIRST>();
     for (var o = 0u; o < SECOND; o++) {
         if HIDDEN >= 2u {
-            let g_bar = second_bar[o] * slope(ACTIVATION, second[o]);
+            let g_bar = second_bar[o] * slope(second[o]);
             add_gradient(SECOND_BIAS + o, g_bar);
             for (var i = 0u; i < FIRST; i++) {
                 add_gradient(SECOND_MATRIX + o * FIRST + i, g_bar * first[i]);
@@ -55,7 +55,7 @@ fn backward() {
     }
     if HIDDEN >= 1u {
         for (var o = 0u; o < FIRST; o++) {
-            let g_bar = first_bar[o] * slope(ACTIVATION, first[o]);
+            let g_bar = first_bar[o] * slope(first[o]);
             add_gradient(FIRST_BIAS + o, g_bar);
             for (var i = 0u; i < INPUTS; i++) {
                 add_gradient(FIRST_MATRIX + o * INPUTS + i, g_bar * inputs[i]);

@@ -34,7 +34,7 @@ fn forward() {
             for (var i = 0u; i < INPUTS; i++) {
                 g += weight(FIRST_MATRIX + o * INPUTS + i) * inputs[i];
             }
-            first[o] = select(g, activate(ACTIVATION, g), o < FIRST_ACTIVATED);
+            first[o] = select(g, hidden_value(g), o < FIRST_ACTIVATED);
         } else {
             first[o] = inputs[o];
         }
@@ -45,7 +45,7 @@ fn forward() {
             for (var i = 0u; i < FIRST; i++) {
                 g += weight(SECOND_MATRIX + o * FIRST + i) * first[i];
             }
-            second[o] = activate(ACTIVATION, g);
+            second[o] = hidden_value(g);
         } else {
             second[o] = first[o];
         }
@@ -67,7 +67,7 @@ fn softmax() {
     }
     var sum = 0.0;
     for (var o = 0u; o < OUTPUTS; o++) {
-        z[o] = falloff(z[o] - peak);
+        z[o] = unless_overflowed(falloff(z[o] - peak), z[o]);
         sum += z[o];
     }
     for (var o = 0u; o < OUTPUTS; o++) {

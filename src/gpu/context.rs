@@ -97,10 +97,12 @@ impl Context {
         let outcome = catch_unwind(AssertUnwindSafe(calls));
         // A failed allocation makes later calls invalid, so it comes first.
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        self.check_alive()?;
         if let Some(error) = errors.first() {
+            // If a lost device is behind it, wgpu says so only once the queue has drained.
+            self.wait(None)?;
             return Err(Error::Device(explain(error)));
         }
+        self.check_alive()?;
         outcome.unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Error::Device(message.unwrap_or("its driver gave up").into()))
@@ -111,8 +113,10 @@ impl Context {
         self.queue.submit(commands).ok_or_else(|| Error::Device("it refused a submission".into()))
     }
 
-    pub fn wait(&self, submission: wgpu::SubmissionIndex) -> Result<()> {
-        let wait = wgpu::PollType::Wait { submission_index: Some(submission), timeout: Some(PATIENCE) };
+    /// Waits for one submission, or for all.
+    pub fn wait(&self, submission: impl Into<Option<wgpu::SubmissionIndex>>) -> Result<()> {
+        self.check_alive()?;
+        let wait = wgpu::PollType::Wait { submission_index: submission.into(), timeout: Some(PATIENCE) };
         if let Err(cause) = self.device.poll(wait) {
             self.failure.get_or_init(|| format!("it stopped answering: {cause}"));
         }

@@ -90,7 +90,7 @@ impl<'g> Rows<'g> {
         let rows = self.pages.iter().map(|page| page.rows).max().unwrap_or(0);
         let longest_run = self.pages.iter().map(|page| page.longest_run).max().unwrap_or(1);
         let slab_rows = (tuning.scratch / widest).min(rows.next_multiple_of(longest_run)).max(longest_run);
-        let spans = (tuning.busy() / tiles).min(slab_rows / SHORTEST_SPAN).min(tuning.scratch / (2 * pairs));
+        let spans = (tuning.busy / tiles).min(slab_rows / SHORTEST_SPAN).min(tuning.scratch / (2 * pairs));
         let spans = spans.clamp(1, MOST_SPANS);
         let turns = turns_per_row(&block.a).max(turns_per_row(&block.b)).max(MULTIPLY_TURNS);
         let slab_runs = (slab_rows / longest_run).min(spans * (tuning.turns / (turns * (longest_run + 1))).max(1));

@@ -87,11 +87,11 @@ impl Variant {
 }
 
 pub fn forward(tile: Tile, activation: Activation) -> Variant {
-    kernel!("forward", "maths", "gemm"; tile.lanes).with_tile(tile).with_activation(activation)
+    kernel!("forward", "maths", "activation", "gemm"; tile.lanes).with_tile(tile).with_activation(activation)
 }
 
 pub fn backward(tile: Tile, activation: Activation) -> Variant {
-    kernel!("backward", "maths", "gemm"; tile.lanes).with_tile(tile).with_activation(activation)
+    kernel!("backward", "maths", "activation", "gemm"; tile.lanes).with_tile(tile).with_activation(activation)
 }
 
 pub fn weight_gradient(tile: Tile) -> Variant {
@@ -123,26 +123,26 @@ pub fn update(tuning: &Tuning, adam: bool) -> Variant {
 }
 
 pub fn small_predict(tuning: &Tuning, small: &Small, spread: bool) -> Variant {
-    let kernel = kernel!("small_predict", "maths", "mixture", "small_forward"; tuning.lanes());
+    let kernel = kernel!("small_predict", "maths", "mixture", "activation", "small_forward"; tuning.lanes());
     kernel.with_network(small).with("SPREAD", spread)
 }
 
 pub fn small_gradient(small: &Small, lanes: usize) -> Variant {
-    kernel!("small_gradient", "maths", "member", "rows", "small_forward", "small_backward"; lanes).with_network(small)
+    kernel!("small_gradient", "maths", "member", "rows", "activation", "small_forward", "small_backward"; lanes)
+        .with_network(small)
 }
 
 pub fn small_train(small: &Small, lanes: usize, adam: bool) -> Variant {
-    let kernel =
-        kernel!("small_train", "maths", "member", "rows", "optimizer", "small_forward", "small_backward"; lanes);
+    let kernel = kernel!("small_train", "maths", "member", "rows", "optimizer", "activation", "small_forward", "small_backward"; lanes);
     kernel.with_network(small).with("ADAM", adam)
 }
 
 pub fn grid_direct(tuning: &Tuning, points: &Entries) -> Variant {
-    kernel!("grid_direct", "maths", "entry"; tuning.lanes()).with_form(points)
+    kernel!("grid_direct", "maths", "activation", "entry"; tuning.lanes()).with_form(points)
 }
 
 pub fn grid_tabulate(side: &Entries) -> Variant {
-    kernel!("grid_tabulate", "maths", "bits", "entry", "spans"; 64).with_form(side)
+    kernel!("grid_tabulate", "maths", "bits", "activation", "entry", "spans"; 64).with_form(side)
 }
 
 /// An invocation of `grid_multiply` takes this many quads of each side.

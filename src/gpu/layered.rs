@@ -63,7 +63,7 @@ impl<'g> Layered<'g> {
         let fewest_splits = if learns { rows.div_ceil(LONGEST_SPLIT) } else { 1 };
         let most_members = (room / rows).min(copies / fewest_splits).min(if learns { usize::MAX } else { MOST_ADDED });
         let members = even_length(members, most_members);
-        let wanted = tuning.busy() / (members * layout.quads.div_ceil(4));
+        let wanted = tuning.busy / (members * layout.quads.div_ceil(4));
         let splits = wanted.min(rows / SHORTEST_SPLIT).min(copies / members).min(MOST_ADDED).max(fewest_splits);
 
         let learning = if learns { members } else { 0 };

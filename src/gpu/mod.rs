@@ -11,6 +11,8 @@ mod passes;
 mod predict;
 mod small;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod training;
 mod tuning;
 mod work;
@@ -33,12 +35,19 @@ use tuning::Tuning;
 pub(crate) struct Gpu {
     context: Arc<Context>,
     tuning: Tuning,
+    #[cfg(test)]
+    sabotage: Option<Arc<tests::faults::Sabotage>>,
 }
 
 impl Gpu {
     pub async fn open(choice: Choice<'_>) -> Result<Self> {
         let context = adapters::open(choice).await?;
-        Ok(Self { tuning: Tuning::new(context.adapter.kind, &context.device.limits()), context: Arc::new(context) })
+        Ok(Self {
+            tuning: Tuning::new(context.adapter.kind, &context.device.limits()),
+            context: Arc::new(context),
+            #[cfg(test)]
+            sabotage: None,
+        })
     }
 
     pub fn adapter(&self) -> &Adapter {

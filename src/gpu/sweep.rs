@@ -82,7 +82,7 @@ impl<'g> Rows<'g> {
     /// Adds the costs of some of the points, on one page of rows, to `costs`.
     fn add_costs(&self, page: &Page, points: &Entries, chosen: &Range<usize>, costs: &mut [f64]) -> Result<()> {
         let (gpu, tuning, entries) = (self.gpu, &self.gpu.tuning, chosen.len());
-        let wanted = page.rows.div_ceil(tuning.busy().div_ceil(entries)).max(SHORTEST_SPAN);
+        let wanted = page.rows.div_ceil(tuning.busy.div_ceil(entries)).max(SHORTEST_SPAN);
         let span = even_length(page.rows, wanted.min(tuning.turns / turns_per_row(points)));
         let spans = even_length(page.rows.div_ceil(span), tuning.scratch / (4 * entries));
         let (parameters, found) = (upload_entries(gpu, points, chosen)?, gpu.buffer(4 * spans * entries)?);

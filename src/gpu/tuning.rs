@@ -8,6 +8,8 @@ pub struct Tuning {
     pub fused: bool,
     /// Whether to use the workgroup sizes and tiles that suit hardware. Software drivers want others.
     pub hardware_shapes: bool,
+    /// Invocations that keep the device busy.
+    pub busy: usize,
     /// The largest buffer.
     pub binding: usize,
     /// What a buffer of intermediates should stay within; at most `binding`.
@@ -37,26 +39,27 @@ impl Tuning {
         };
         // Kernels work out byte offsets in 32 bits.
         let binding = (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 30) / 4) as usize;
-        Self {
+        let limited = Self {
             fused: true,
-            hardware_shapes: kind != AdapterKind::Software,
+            hardware_shapes: false,
+            busy: 0,
             binding,
             scratch: binding.min(scratch),
             shared: limits.max_compute_workgroup_storage_size as usize / 4,
             groups: limits.max_compute_workgroups_per_dimension as usize,
             turns,
             submission: usize::try_from(submission).unwrap_or(usize::MAX / 2),
-        }
+        };
+        limited.with_shapes(kind != AdapterKind::Software)
+    }
+
+    pub fn with_shapes(self, hardware_shapes: bool) -> Self {
+        Self { hardware_shapes, busy: if hardware_shapes { 1 << 16 } else { 1 << 10 }, ..self }
     }
 
     /// Invocations in a workgroup, for kernels that have no reason to differ.
     pub fn lanes(&self) -> usize {
         if self.hardware_shapes { 256 } else { 64 }
-    }
-
-    /// Invocations that keep the device busy.
-    pub fn busy(&self) -> usize {
-        if self.hardware_shapes { 1 << 16 } else { 1 << 10 }
     }
 
     /// The tile for `copies` products of `m` × `n` blocks each.
@@ -65,7 +68,7 @@ impl Tuning {
             return Tile::direct(m.min(2), n.min(2), 32);
         }
         let fits = |tile: &&Tile| m.min(n) > tile.side * tile.m / 2;
-        let busy = |tile: &&Tile| copies * tile.invocations(m, n) >= self.busy();
+        let busy = |tile: &&Tile| copies * tile.invocations(m, n) >= self.busy;
         let fitting = || Tile::STAGED.iter().filter(fits);
         fitting().find(busy).or(fitting().next_back()).copied().unwrap_or(Tile::direct(1, 1, 64))
     }

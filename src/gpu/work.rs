@@ -157,10 +157,12 @@ impl<'g> Work<'g> {
         pass.set_bind_group(0, &self.receipt_group, &[]);
         pass.set_bind_group(1, &launch.bindings, &[]);
         pass.set_immediates(0, bytemuck::bytes_of(&call));
-        pass.dispatch_workgroups(groups as u32, 1, 1);
         self.groups = self.groups.wrapping_add(groups as u32);
         self.dispatches += 1;
         self.operations += groups * launch.operations;
+        #[cfg(test)]
+        let groups = super::tests::faults::tamper(self.gpu, groups);
+        pass.dispatch_workgroups(groups as u32, 1, 1);
     }
 
     /// Overwrites the start of a buffer, after the dispatches so far and before the later ones.

@@ -42,7 +42,12 @@ impl Trainer {
     ///
     /// If the GPU fails, the call is run again on the CPU and [`Trainer::warnings`] says so.
     pub fn auto() -> Self {
-        let open = || Ok(Box::new(pollster::block_on(Gpu::open(Choice::Hardware))?) as Box<dyn Backend>);
+        Self::choosing(|| pollster::block_on(Gpu::open(Choice::Hardware)))
+    }
+
+    /// Chooses between the CPU backend and the GPU that `open` gives.
+    pub(crate) fn choosing(open: impl Fn() -> Result<Gpu> + Send + Sync + 'static) -> Self {
+        let open = move || Ok(Box::new(open()?) as Box<dyn Backend>);
         Self(Arc::new(Engine::Auto(Auto::new(Box::new(Cpu), Box::new(open)))))
     }
 

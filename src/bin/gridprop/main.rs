@@ -6,6 +6,7 @@
 
 mod bench;
 mod demo;
+mod devices;
 mod evaluate;
 mod input;
 mod output;
@@ -48,6 +49,8 @@ enum Command {
     Demo(demo::Args),
     /// Check every backend against the reference, then time it
     Bench(bench::Args),
+    /// List the GPU adapters and the CPU's features, and say what `auto` picks
+    Devices(devices::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(gridprop completions bash)")]
     Completions {
@@ -64,6 +67,7 @@ fn run(command: Command) -> Result<()> {
         Command::Merge(args) => posterior::merge::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Devices(args) => devices::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gridprop", &mut script);

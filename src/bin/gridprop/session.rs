@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use gridprop::Trainer;
+use gridprop::{GpuTrainer, Trainer};
 use serde_json::{Value, json};
 
 use crate::progress::Meter;
@@ -67,7 +67,8 @@ impl ComputeFlags {
             (Backend::Auto, None) => Trainer::auto(),
             (Backend::Cpu, None) => Trainer::cpu(),
             (Backend::Reference, None) => Trainer::reference(),
-            (Backend::Auto | Backend::Gpu, _) => Err(gridprop::Error::NoAdapter("none was found".into()))?,
+            (Backend::Gpu, None) => pollster::block_on(GpuTrainer::new())?.into(),
+            (Backend::Auto | Backend::Gpu, Some(name)) => pollster::block_on(GpuTrainer::with_adapter(name))?.into(),
             (_, Some(_)) => return Err(usage("--adapter chooses a GPU, so it needs --backend gpu")),
         })
     }

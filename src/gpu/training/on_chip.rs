@@ -27,7 +27,7 @@ impl OnChip {
         let (tuning, lanes) = (&gpu.tuning, small.lanes(&gpu.tuning, job.batch));
         let rows_per_lane = job.batch.div_ceil(lanes);
         let quick = rows_per_lane <= if tuning.hardware_shapes { 16 } else { 128 };
-        let busy = job.members.len() * lanes >= tuning.busy() / 4;
+        let busy = job.members.len() * lanes >= tuning.busy / 4;
         rows.pages.len() == 1 && rows_per_lane <= small.most_rows_per_lane(tuning) && (quick || busy)
     }
 

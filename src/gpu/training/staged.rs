@@ -59,7 +59,7 @@ pub struct Tall<'a> {
 impl<'a> Tall<'a> {
     pub fn new(Setting { gpu, job, .. }: &Setting, small: &'a Small) -> Result<Self> {
         let (tuning, lanes) = (&gpu.tuning, small.lanes(&gpu.tuning, job.batch));
-        let wanted = (job.members.len() * job.batch / tuning.busy()).max(8);
+        let wanted = (job.members.len() * job.batch / tuning.busy).max(8);
         let rows_per_lane = even_length(job.batch.div_ceil(lanes), wanted.min(small.most_rows_per_lane(tuning)));
         let copies = tuning.scratch / small.layout.words().max(Member::WORDS);
         let splits = even_length(job.batch.div_ceil(lanes * rows_per_lane), copies.min(MOST_SPLITS));

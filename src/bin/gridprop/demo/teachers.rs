@@ -122,7 +122,8 @@ impl Study {
     pub fn sentence(&self) -> String {
         let wins = self.sizes.iter().filter(|size| size.bayes.mean < size.map.mean).count();
         let (targets, sizes) = (self.targets, self.sizes.len());
-        let (outcome, wins) = if 2 * wins >= sizes { ("Bayes beat MAP", wins) } else { ("MAP beat Bayes", sizes - wins) };
+        let (outcome, wins) =
+            if 2 * wins >= sizes { ("Bayes beat MAP", wins) } else { ("MAP beat Bayes", sizes - wins) };
         format!("With {targets} targets, {outcome} at {wins} of {sizes} training sizes.")
     }
 }
