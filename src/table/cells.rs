@@ -1,10 +1,11 @@
 //! A table in memory: eight bytes a cell, column by column.
 
-use std::{borrow::Cow, collections::hash_map::Entry};
+use std::borrow::Cow;
 
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
+use super::places::{Place, Places};
 use super::words::{self, Decimal, Meaning, listed, quoted};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
@@ -23,6 +24,14 @@ fn word_number(cell: f64) -> usize {
 /// Bytes of address space that must stay free while a table grows.
 const HEADROOM: usize = 128 << 20;
 
+/// Whether an allocation of this many bytes would succeed.
+pub(super) fn has_room(bytes: usize) -> bool {
+    // The compiler may otherwise drop an allocation that is never used, and take it to have succeeded.
+    let mut trial = Vec::<u8>::new();
+    std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_ok()
+        && std::hint::black_box(&trial).capacity() >= bytes
+}
+
 /// Cells below which a pass over a table is not worth a second thread.
 const CELLS_PER_TASK: usize = 1 << 15;
 
@@ -34,15 +43,13 @@ pub(super) fn per_task(cells_each: usize) -> usize {
 /// Consecutive rows, as one thread parsed them.
 #[derive(Default)]
 pub(super) struct Block {
-    /// Row after row.
+    /// Column after column.
     pub cells: Vec<f64>,
     pub words: Vec<Box<str>>,
-    /// The line of each row, or 0 in a file without lines.
-    pub lines: Vec<u32>,
+    /// The line of each row, in a file that has lines.
+    pub lines: Vec<usize>,
     /// Row after row, the text of the columns that are copied as they stand.
     pub verbatim: Vec<String>,
-    /// The lines of rows that were skipped because their cells are all empty.
-    pub empty_lines: Vec<usize>,
 }
 
 /// One distinct value of a column.
@@ -50,6 +57,33 @@ pub(super) struct Tally {
     pub cell: f64,
     pub count: usize,
     pub first_row: usize,
+}
+
+/// A value for each distinct cell. Recent ones are at hand without a hash table's search.
+struct Memo<T> {
+    recent: [Option<(u64, T)>; 64],
+    all: HashMap<u64, T>,
+}
+
+impl<T: Copy> Memo<T> {
+    fn new() -> Self {
+        Self { recent: [None; 64], all: HashMap::new() }
+    }
+
+    #[inline(always)]
+    fn get(&mut self, cell: f64) -> Option<T> {
+        let bits = cell.to_bits();
+        // Words differ in their low bits and small whole numbers in their high ones; a product mixes both upwards.
+        let slot = &mut self.recent[((bits ^ bits >> 44).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
+        match *slot {
+            Some((seen, value)) if seen == bits => Some(value),
+            _ => Some(slot.insert((bits, *self.all.get(&bits)?)).1),
+        }
+    }
+
+    fn insert(&mut self, cell: f64, value: T) -> T {
+        *self.all.entry(cell.to_bits()).or_insert(value)
+    }
 }
 
 /// Named columns of numbers and text, read from a CSV or `.npy` file.
@@ -65,14 +99,15 @@ pub struct Table {
     /// Rows of the file that came before these.
     pub(super) rows_before: usize,
     words: Vec<Box<str>>,
-    /// Each row's number in the file, from 0 at `rows_before`, and its line.
-    places: Vec<[u32; 2]>,
+    /// Whether each column has any cell that is not a number.
+    has_words: Vec<bool>,
+    places: Places,
 }
 
 impl Table {
     /// The number of rows, without the header and blank rows.
     pub fn rows(&self) -> usize {
-        self.places.len()
+        self.places.rows
     }
 
     /// The columns' names; `column1`, `column2`, … where the file gives none.
@@ -85,33 +120,46 @@ impl Table {
         &self.notes
     }
 
-    pub(super) fn append(&mut self, mut blocks: Vec<Block>) -> Result<()> {
-        let (width, added) = (self.names.len(), blocks.iter().map(|block| block.lines.len()).sum::<usize>());
+    /// Takes the blocks' rows. `expected` is a guess at the rows that there will be in the end.
+    pub(super) fn append(&mut self, blocks: &mut [&mut Block], expected: usize) -> Result<()> {
+        let width = self.names.len();
+        let added = blocks.iter().map(|block| block.cells.len() / width).sum::<usize>();
         let (source, rows) = (&self.source, self.rows() + added);
         ensure!(rows <= limits::ROWS, TooLarge, "{source} is past the limit of {} rows", limits::ROWS);
-        let no_room = |_| Error::TooLarge(format!("{source} does not fit in memory: there is no room for {rows} rows"));
+        let no_room = || Error::TooLarge(format!("{source} does not fit in memory: there is no room for {rows} rows"));
         self.columns.resize(width, Vec::new());
-        self.columns.iter_mut().try_for_each(|column| column.try_reserve(added)).map_err(no_room)?;
-        self.places.try_reserve(added).map_err(no_room)?;
-        self.words.try_reserve(blocks.iter().map(|block| block.words.len()).sum()).map_err(no_room)?;
+        self.has_words.resize(width, false);
+        if self.columns[0].capacity() < rows {
+            let has_room = |rows: usize| has_room(rows.saturating_mul(8 * width).saturating_add(HEADROOM));
+            let more = if expected > rows && has_room(expected) { expected - self.rows() } else { added.max(rows / 4) };
+            self.columns.iter_mut().try_for_each(|column| column.try_reserve_exact(more)).map_err(|_| no_room())?;
+        }
+        self.words.try_reserve(blocks.iter().map(|block| block.words.len()).sum()).map_err(|_| no_room())?;
         // The next blocks are parsed with allocations that cannot fail gently.
-        Vec::<u8>::new().try_reserve_exact(HEADROOM).map_err(no_room)?;
+        has_room(HEADROOM).then_some(()).ok_or_else(no_room)?;
 
         let mut first_words = Vec::new();
-        for block in &mut blocks {
+        for block in blocks.iter_mut() {
             first_words.push(self.words.len());
             self.words.append(&mut block.words);
             self.verbatim.append(&mut block.verbatim);
-            let first_row = self.places.len() as u32;
-            self.places.extend(block.lines.iter().zip(first_row..).map(|(&line, row)| [row, line]));
+            let runs = block.lines.chunk_by(|a, b| a + 1 == *b).map(|run| (Some(run[0]), run.len()));
+            for (line, rows) in runs.chain(block.lines.is_empty().then_some((None, block.cells.len() / width))) {
+                self.places.extend(Place { row: self.rows_before + self.places.rows + 1, line }, rows);
+            }
         }
-        // Neighbouring columns share cache lines, so a thread takes several from each block in turn.
-        let together = per_task(added).max(width.div_ceil(4).min(8));
-        self.columns.par_chunks_mut(together).enumerate().for_each(|(group, columns)| {
+        let columns = self.columns.par_iter_mut().zip(&mut self.has_words).enumerate();
+        columns.with_min_len(per_task(added)).for_each(|(index, (column, has_words))| {
             for (block, &first_word) in blocks.iter().zip(&first_words) {
-                let renumber = |cell: f64| if cell.is_nan() { word_cell(first_word + word_number(cell)) } else { cell };
-                for (index, column) in (group * together..).zip(&mut *columns) {
-                    column.extend(block.cells.chunks_exact(width).map(|row| renumber(row[index])));
+                let rows = block.cells.len() / width;
+                let cells = &block.cells[index * rows..][..rows];
+                if cells.iter().fold(false, |any, cell| any | cell.is_nan()) {
+                    let renumber =
+                        |&cell: &f64| if cell.is_nan() { word_cell(first_word + word_number(cell)) } else { cell };
+                    column.extend(cells.iter().map(renumber));
+                    *has_words = true;
+                } else {
+                    column.extend_from_slice(cells);
                 }
             }
         });
@@ -124,16 +172,17 @@ impl Table {
         self.columns.iter_mut().for_each(Vec::clear);
         self.verbatim.clear();
         self.words.clear();
-        self.places.clear();
+        self.has_words.clear();
+        self.places = Places::default();
     }
 
     pub(super) fn retain(&mut self, keep: &[bool]) {
-        fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {
+        self.columns.par_iter_mut().with_min_len(per_task(keep.len())).for_each(|column| {
             let mut keep = keep.iter();
-            values.retain(|_| keep.next() == Some(&true));
-        }
-        self.columns.par_iter_mut().with_min_len(per_task(keep.len())).for_each(|column| retain(column, keep));
-        retain(&mut self.places, keep);
+            column.retain(|_| keep.next() == Some(&true));
+        });
+        let all = std::mem::take(&mut self.places);
+        (0..all.rows).filter(|&row| keep[row]).for_each(|row| self.places.extend(all.get(row), 1));
     }
 
     /// A cell as text; numbers get their shortest spelling.
@@ -153,18 +202,23 @@ impl Table {
     ///
     /// A word has a cell of its own in each block, and so may be listed more than once.
     pub(super) fn tally(&self, column: usize, limit: usize, wanted: impl Fn(f64) -> bool) -> Vec<Tally> {
-        let (mut tallies, mut index) = (Vec::<Tally>::new(), HashMap::<u64, usize>::new());
+        let (mut tallies, mut index) = (Vec::<Tally>::new(), Memo::new());
         for (first_row, &cell) in self.columns[column].iter().enumerate().filter(|(_, cell)| wanted(**cell)) {
-            match index.entry(cell.to_bits()) {
-                Entry::Occupied(seen) => tallies[*seen.get()].count += 1,
-                Entry::Vacant(_) if tallies.len() == limit => break,
-                Entry::Vacant(new) => {
-                    new.insert(tallies.len());
+            match index.get(cell) {
+                Some(seen) => tallies[seen as usize].count += 1,
+                None if tallies.len() == limit => break,
+                None => {
+                    index.insert(cell, tallies.len() as u32);
                     tallies.push(Tally { cell, count: 1, first_row });
                 }
             }
         }
         tallies
+    }
+
+    /// The [`Self::tally`] of the cells that are not numbers.
+    pub(super) fn words_of(&self, column: usize) -> Vec<Tally> {
+        if self.has_words[column] { self.tally(column, usize::MAX, f64::is_nan) } else { Vec::new() }
     }
 
     /// Applies a function, once for each distinct cell, to a column. It is also told the cell's first row.
@@ -174,15 +228,12 @@ impl Table {
         plain: impl Fn(f64) -> Option<T>,
         mut costly: impl FnMut(f64, usize) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut known, mut mapped) = (HashMap::<u64, T>::new(), Vec::new());
+        let (mut known, mut mapped) = (Memo::new(), Vec::new());
         mapped.try_reserve_exact(self.rows()).map_err(|_| self.no_room::<T>(self.rows()))?;
         for (row, &cell) in self.columns[column].iter().enumerate() {
-            mapped.push(match plain(cell) {
+            mapped.push(match plain(cell).or_else(|| known.get(cell)) {
                 Some(value) => value,
-                None => match known.entry(cell.to_bits()) {
-                    Entry::Occupied(seen) => *seen.get(),
-                    Entry::Vacant(new) => *new.insert(costly(cell, row)?),
-                },
+                None => known.insert(cell, costly(cell, row)?),
             });
         }
         Ok(mapped)
@@ -191,7 +242,7 @@ impl Table {
     /// A column as numbers, NaN where one is missing. Any other word is an error.
     pub(super) fn numbers(&self, column: usize, unit: &str) -> Result<Cow<'_, [f64]>> {
         let cells = &self.columns[column];
-        if !cells.iter().fold(false, |any, cell| any | cell.is_nan()) {
+        if !self.has_words[column] {
             return Ok(cells.into());
         }
         let number = |cell: f64, row: usize| match self.meaning(cell) {
@@ -222,13 +273,13 @@ impl Table {
 
     /// From 1, counting rows that were dropped after reading.
     pub(super) fn row_number(&self, row: usize) -> usize {
-        self.rows_before + self.places[row][0] as usize + 1
+        self.places.get(row).row
     }
 
     pub(super) fn row_name(&self, row: usize) -> String {
-        match self.places[row][1] {
-            0 => format!("row {}", self.row_number(row)),
-            line => format!("row {} (line {line})", self.row_number(row)),
+        match self.places.get(row) {
+            Place { row, line: None } => format!("row {row}"),
+            Place { row, line: Some(line) } => format!("row {row} (line {line})"),
         }
     }
 

@@ -14,6 +14,7 @@
 
 mod cells;
 mod encode;
+mod places;
 mod read;
 mod words;
 

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::feature::{Category, Feature, Kind, Number};
 use super::levels::{self, Level};
+use super::moments::Moments;
 use super::target::Target;
 use super::{Column, EncodeOptions, Encoded, Encoding, Purpose, Scale};
 use crate::error::{Error, Result, ensure};
@@ -119,7 +120,7 @@ impl Judge<'_> {
     fn unit_of_numbers(&self) -> Result<Option<String>> {
         let (table, column) = (self.table, self.column);
         let (mut present, mut units, mut all_words) = (table.rows(), HashMap::new(), Vec::new());
-        for tally in table.tally(column, usize::MAX, f64::is_nan) {
+        for tally in table.words_of(column) {
             match table.meaning(tally.cell) {
                 Meaning::Missing => present -= tally.count,
                 Meaning::Ambiguous => return Err(table.not_a_number(column, tally.first_row)),
@@ -211,10 +212,11 @@ impl Judge<'_> {
 
     fn identifies_rows(&self, values: &[f64], low: f64, high: f64) -> Option<&'static str> {
         let (table, rows) = (self.table, values.len());
-        if rows < 3 || !values.iter().all(|value| value.is_nan() || value.fract() == 0.0) {
+        let is_named = self.is_named_as_id();
+        let could_be = rows >= 3 && (is_named || high - low + 1.0 >= rows as f64);
+        if !could_be || !values.iter().all(|value| value.is_nan() || value.fract() == 0.0) {
             return None;
         }
-        let is_named = self.is_named_as_id();
         let offset = |row: usize| values[row] - table.row_number(row) as f64;
         let may_count = self.options.purpose == Purpose::Training && (rows >= 50 || (rows >= 10 && low.abs() <= 1.0));
         let has_values = |count: usize| table.tally(self.column, count, |_| true).len() == count;
@@ -272,37 +274,4 @@ fn useless_text(levels: &[Level], is_named_as_id: bool) -> Option<&'static str> 
     } else {
         is_unique.then_some("IDs or free text")
     }
-}
-
-/// Of the values that are not missing.
-struct Moments {
-    count: usize,
-    low: f64,
-    high: f64,
-    mean: f64,
-    deviation: f64,
-}
-
-impl Moments {
-    fn of(values: &[f64]) -> Self {
-        let count = values.iter().filter(|value| !value.is_nan()).count();
-        let low = fold(values, f64::INFINITY, |value| value, |a, b| if b < a { b } else { a });
-        let high = fold(values, f64::NEG_INFINITY, |value| value, |a, b| if b > a { b } else { a });
-        // Sums run on values moved into ±1, so that no offset swamps them and no square overflows or vanishes.
-        let (middle, half) = (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0);
-        if half == 0.0 {
-            return Self { count, low, high, mean: low, deviation: 0.0 };
-        }
-        let add = |sum: f64, term: f64| if term.is_nan() { sum } else { sum + term };
-        let mean = middle + half * (fold(values, 0.0, |value| (value - middle) / half, add) / count as f64);
-        let variance = fold(values, 0.0, |value| ((value - mean) / half).powi(2), add) / count as f64;
-        Self { count, low, high, mean, deviation: half * variance.sqrt() }
-    }
-}
-
-/// A fold in eight independent lanes, which the compiler can vectorise.
-fn fold(values: &[f64], start: f64, term: impl Fn(f64) -> f64, join: impl Fn(f64, f64) -> f64) -> f64 {
-    let (groups, rest) = values.as_chunks::<8>();
-    let lanes = groups.iter().fold([start; 8], |lanes, group| std::array::from_fn(|k| join(lanes[k], term(group[k]))));
-    lanes.into_iter().chain(rest.iter().map(|&value| term(value))).fold(start, &join)
 }

@@ -4,6 +4,7 @@ mod apply;
 mod feature;
 mod learn;
 mod levels;
+mod moments;
 mod stream;
 mod target;
 

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::fields::Records;
 use super::header::{Body, HeaderHint, Row};
-use super::parse::{Records, clean};
+use super::parse::clean;
 use super::text::{Chunk, Chunks};
 use super::{ReadOptions, decimal, separator};
 use crate::error::{Error, Result, ensure};
@@ -57,7 +58,7 @@ impl Layout {
         if announced.is_some() {
             chunks.skip_lines(1)?;
         }
-        let is_usable = separator.is_ascii() && !b"\"\r\n".contains(&separator);
+        let is_usable = separator.is_ascii() && !separator.is_ascii_digit() && !b"\"\r\n".contains(&separator);
         ensure!(is_usable, Options, "{:?} cannot separate cells", separator as char);
 
         let empty = || Error::Data(format!("{source} is empty: it has no rows"));

@@ -1,9 +1,11 @@
 //! From bytes to a [`Table`], whole or a batch of rows at a time.
 
 mod decimal;
+mod fields;
 mod header;
 mod layout;
 mod npy;
+mod number;
 mod parse;
 mod separator;
 mod source;
@@ -15,10 +17,11 @@ use std::path::Path;
 use foldhash::{HashSet, HashSetExt};
 use rayon::prelude::*;
 
-use super::cells::Table;
+use super::cells::{Block, Table};
 use super::words::{Decimal, counted, quoted, skeleton};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
+use fields::Fields;
 pub(super) use header::HeaderHint;
 use layout::Layout;
 pub use source::Source;
@@ -41,9 +44,6 @@ pub struct ReadOptions {
     pub missing: Vec<String>,
 }
 
-/// Chunks parsed at once. It is fixed, so that batches do not depend on the thread count.
-const CHUNKS_PER_BATCH: usize = 16;
-
 /// Files that are not text, by their first bytes.
 const FOREIGN: [(&[u8], &str); 5] = [
     (b"PK\x03\x04", "a workbook or a zip archive; save the sheet as CSV"),
@@ -56,13 +56,22 @@ const FOREIGN: [(&[u8], &str); 5] = [
 type Input<'a> = Box<dyn Read + Send + 'a>;
 
 enum Format<'a> {
-    Text { chunks: Chunks<'a>, layout: Layout, first: Option<Chunk> },
+    /// The `next` batch is read while the one before it is parsed.
+    Text {
+        chunks: Chunks<'a>,
+        layout: Layout,
+        next: Option<Result<Vec<Chunk>>>,
+    },
     Npy(npy::Rows<'a>),
 }
 
 /// An open file whose columns are known.
 pub(super) struct Reader<'a> {
     format: Format<'a>,
+    /// The file's bytes, if they are known.
+    length: Option<u64>,
+    /// For each chunk of a batch.
+    buffers: Vec<(Fields, Block)>,
     /// The names and notes, with no rows.
     pub head: Table,
     /// Columns whose text is also kept as it stands.
@@ -73,7 +82,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(source: Source<'a>, options: &ReadOptions, hint: HeaderHint) -> Result<Self> {
-        let Source { name, mut input, .. } = source;
+        let Source { name, mut input, length } = source;
         let source = name.as_str();
         let mut magic = Vec::new();
         input.by_ref().take(8).read_to_end(&mut magic).map_err(Error::io(source))?;
@@ -93,39 +102,59 @@ impl<'a> Reader<'a> {
             let (layout, header, first) = Layout::infer(&mut chunks, options, hint)?;
             let width = layout.width;
             head.decimal = layout.decimal;
-            (Format::Text { chunks, layout, first: Some(first) }, header, width)
+            (Format::Text { chunks, layout, next: Some(Ok(vec![first])) }, header, width)
         };
         let limit = limits::COLUMNS;
         ensure!(width <= limit, TooLarge, "{source} has {width} columns, past the limit of {limit}");
         head.has_header = header.is_some();
         name_columns(&mut head, header.unwrap_or_default(), width);
-        Ok(Self { format, head, verbatim: Vec::new(), empty_rows: None })
+        Ok(Self { format, length, buffers: Vec::new(), head, verbatim: Vec::new(), empty_rows: None })
     }
 
     /// Adds the next rows to `table`, or returns false at the end of the file.
     pub fn read_into(&mut self, table: &mut Table) -> Result<bool> {
-        let blocks = match &mut self.format {
-            Format::Npy(rows) => Vec::from_iter(rows.next_block(&self.verbatim)?),
-            Format::Text { chunks, layout, first } => {
-                let rest = std::iter::from_fn(|| chunks.next_chunk(layout.separator).transpose());
-                let batch = first.take().map(Ok).into_iter().chain(rest).take(CHUNKS_PER_BATCH);
-                let batch = batch.collect::<Result<Vec<_>>>()?;
-                let parse = |chunk| parse::block(&table.source, chunk, layout, &self.verbatim);
-                // Collected in two steps, so that the first fault in the file is the one reported.
-                batch.par_iter().map(parse).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?
+        self.read_expecting(table, false)
+    }
+
+    fn read_expecting(&mut self, table: &mut Table, whole_file: bool) -> Result<bool> {
+        let (chunks, layout, next) = match &mut self.format {
+            Format::Text { chunks, layout, next } => (chunks, &*layout, next),
+            Format::Npy(rows) => {
+                let expected = if whole_file { table.rows() + rows.rows_left } else { 0 };
+                let Some(mut block) = rows.next_block(&self.verbatim)? else { return Ok(false) };
+                return table.append(&mut [&mut block], expected).map(|()| true);
             }
         };
-        for &line in blocks.iter().flat_map(|block| &block.empty_lines) {
+        let mut batch = match next.take() {
+            Some(batch) => batch?,
+            None => return Ok(false),
+        };
+        self.buffers.resize_with(batch.len(), Default::default);
+        let parse = |(chunk, (fields, block)): (&mut Chunk, &mut (Fields, Block))| {
+            fields.split(&table.source, chunk, layout).map(|()| parse::fill(block, fields, layout, &self.verbatim))
+        };
+        // Collected in two steps, so that the first fault in the file is the one reported.
+        let (jobs, consumed) = (batch.par_iter_mut().zip(&mut self.buffers), chunks.consumed);
+        let results: Vec<_> = match chunks.is_done() {
+            true => jobs.map(parse).collect(),
+            false => rayon::join(|| *next = Some(chunks.next_batch(layout.separator)), || jobs.map(parse).collect()).1,
+        };
+        results.into_iter().collect::<Result<()>>()?;
+        chunks.spare.extend(batch.into_iter().map(|chunk| chunk.text));
+
+        for &line in self.buffers.iter().flat_map(|(fields, _)| &fields.empty_lines) {
             self.empty_rows.get_or_insert((0, line)).0 += 1;
         }
-        let more = !blocks.is_empty();
-        table.append(blocks)?;
-        Ok(more)
+        let rows = table.rows() + self.buffers.iter().map(|(fields, _)| fields.lines.len()).sum::<usize>();
+        let growth = self.length.filter(|_| whole_file).map_or(0.0, |length| length as f64 / consumed as f64);
+        let mut blocks: Vec<_> = self.buffers.iter_mut().map(|(_, block)| block).collect();
+        table.append(&mut blocks, (1.05 * growth * rows as f64) as usize)?;
+        Ok(true)
     }
 
     pub fn read_all(mut self) -> Result<Table> {
         let mut table = self.head.clone();
-        while self.read_into(&mut table)? {}
+        while self.read_expecting(&mut table, true)? {}
         ensure!(table.rows() > 0, Data, "{} has no rows of data", table.source);
         drop_totals(&mut table);
         table.notes.insert(0, self.describe(table.rows()));

@@ -2,16 +2,17 @@
 
 use std::io::{Cursor, Read};
 
+use ndarray::{ArrayView2, ArrayViewMut2};
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadDataError, ReadableElement};
 
 use super::{Input, ReadOptions, parse};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
-use crate::table::cells::{Block, word_cell};
+use crate::table::cells::{Block, has_room, word_cell};
 use crate::table::words::spell;
 
-const CELLS_PER_BLOCK: usize = 1 << 19;
+const CELLS_PER_BLOCK: usize = 1 << 17;
 const WORDS: [&str; 3] = ["", "inf", "-inf"];
 
 type Decoder = fn(&[u8], &Header, usize) -> Result<Vec<f64>, ReadDataError>;
@@ -50,7 +51,7 @@ pub(super) struct Rows<'a> {
     input: Input<'a>,
     header: Header,
     element: (usize, Decoder),
-    rows_left: usize,
+    pub rows_left: usize,
     missing: Vec<f64>,
 }
 
@@ -96,24 +97,20 @@ impl<'a> Rows<'a> {
         let ((size, decode), mut bytes) = (self.element, Vec::new());
         self.input.by_ref().take((rows * width * size) as u64).read_to_end(&mut bytes).map_err(Error::io(source))?;
         ensure!(bytes.len() == rows * width * size, Data, "{source} is truncated: it ends before its last row");
-        let has_room = !by_columns || Vec::<[f64; 3]>::new().try_reserve_exact(rows * width).is_ok();
-        ensure!(has_room, TooLarge, "{source} does not fit in memory");
+        ensure!(!by_columns || has_room(24 * rows * width), TooLarge, "{source} does not fit in memory");
         let mut cells =
             decode(&bytes, &self.header, rows * width).map_err(|cause| Error::Data(format!("{source}: {cause}")))?;
-        if by_columns {
-            cells = (0..rows * width).map(|cell| cells[cell % width * rows + cell / width]).collect();
+        if !by_columns {
+            let (by_rows, mut by_columns) = (cells, vec![0.0; rows * width]);
+            let view = ArrayView2::from_shape((rows, width), &by_rows).expect("whole rows");
+            ArrayViewMut2::from_shape((width, rows), &mut by_columns).expect("whole columns").assign(&view.t());
+            cells = by_columns;
         }
-        let verbatim =
-            cells.chunks_exact(width).flat_map(|row| verbatim.iter().map(|&column| spell(row[column]))).collect();
+        let kept = (0..rows).flat_map(|row| verbatim.iter().map(move |column| column * rows + row));
+        let verbatim = kept.map(|index| spell(cells[index])).collect();
         for cell in cells.iter_mut().filter(|cell| !cell.is_finite() || self.missing.contains(cell)) {
             *cell = word_cell(if cell.is_infinite() { 1 + usize::from(*cell < 0.0) } else { 0 });
         }
-        Ok(Some(Block {
-            cells,
-            words: WORDS.map(Box::from).into(),
-            lines: vec![0; rows],
-            verbatim,
-            empty_lines: Vec::new(),
-        }))
+        Ok(Some(Block { cells, words: WORDS.map(Box::from).into(), lines: Vec::new(), verbatim }))
     }
 }

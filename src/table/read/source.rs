@@ -14,7 +14,7 @@ pub struct Source<'a> {
     pub(super) name: String,
     pub(super) input: Input<'a>,
     /// Known only for an ordinary file.
-    length: Option<u64>,
+    pub(super) length: Option<u64>,
 }
 
 impl<'a> Source<'a> {

@@ -14,6 +14,9 @@ use crate::table::words::counted;
 /// Small enough for a chunk and its cells to stay in a core's cache.
 const CHUNK_BYTES: usize = 1 << 18;
 
+/// Chunks parsed at once. It is fixed, so that batches do not depend on the thread count.
+const CHUNKS_PER_BATCH: usize = 16;
+
 pub(super) struct Chunk {
     pub text: Vec<u8>,
     pub first_line: usize,
@@ -23,6 +26,10 @@ pub(super) struct Chunks<'a> {
     pub source: String,
     input: Input<'a>,
     pending: Vec<u8>,
+    /// Buffers of chunks that have been parsed; fresh memory is slow to touch.
+    pub spare: Vec<Vec<u8>>,
+    /// Bytes handed out in chunks.
+    pub consumed: usize,
     next_line: usize,
     ended: bool,
     /// Unknown until a byte outside ASCII appears.
@@ -48,6 +55,8 @@ impl<'a> Chunks<'a> {
             source: source.to_owned(),
             input: Box::new(decoded),
             pending: Vec::new(),
+            spare: Vec::new(),
+            consumed: 0,
             next_line: 1,
             ended: false,
             encoding: given.map(|_| UTF_8),
@@ -113,6 +122,14 @@ impl<'a> Chunks<'a> {
         Ok(&self.pending)
     }
 
+    pub fn is_done(&self) -> bool {
+        self.ended && self.pending.is_empty()
+    }
+
+    pub fn next_batch(&mut self, separator: u8) -> Result<Vec<Chunk>> {
+        std::iter::from_fn(|| self.next_chunk(separator).transpose()).take(CHUNKS_PER_BATCH).collect()
+    }
+
     pub fn next_chunk(&mut self, separator: u8) -> Result<Option<Chunk>> {
         let mut is_short = self.pending.len() < CHUNK_BYTES / 2;
         let end = loop {
@@ -132,7 +149,10 @@ impl<'a> Chunks<'a> {
         if end == 0 {
             return Ok(None);
         }
-        let rest = self.pending.split_off(end);
+        let mut rest = self.spare.pop().unwrap_or_default();
+        rest.clear();
+        rest.extend(self.pending.drain(end..));
+        self.consumed += end;
         let bytes = std::mem::replace(&mut self.pending, rest);
         let chunk = Chunk { text: self.decode(bytes)?, first_line: self.next_line };
         self.next_line += memchr_iter(b'\n', &chunk.text).count();
