@@ -39,20 +39,17 @@ impl Target {
     ) -> Result<Self> {
         let column = Column { name: table.names[position].clone(), position };
         let name = format!("{}: the target column {}", table.source, quoted(&column.name));
-        let zero_or_one = Self { column, ..Self::plain(position, 2) };
+        let mut target = Self { column, ..Self::plain(position, 2) };
         let numbers = table.numbers(position, "").ok().filter(|_| !as_given);
         let present = || numbers.iter().flat_map(|values| values.iter().copied()).filter(|value| !value.is_nan());
-        let mut target = if present().all(|t| (0.0..=1.0).contains(&t)) && present().any(|t| t.fract() != 0.0) {
-            ensure!(
-                options.positive.as_ref().is_none_or(|label| label == "1"),
-                Data,
-                "{name} holds probabilities, so --positive does not apply"
-            );
-            return Ok(Self { soft: true, ..zero_or_one });
-        } else {
-            zero_or_one
-        };
-
+        if present().all(|t| (0.0..=1.0).contains(&t)) {
+            let is_usual = options.positive.as_ref().is_none_or(|label| label == "1");
+            target.soft = present().fold(false, |any, t| any | ((t != 0.0) & (t != 1.0)));
+            ensure!(is_usual || !target.soft, Data, "{name} holds probabilities, so --positive does not apply");
+            if target.soft || (is_usual && present().any(|t| t == 0.0) && present().any(|t| t == 1.0)) {
+                return Ok(target);
+            }
+        }
         if !as_given {
             check_not_continuous(table, position, &name)?;
         }
@@ -110,7 +107,8 @@ impl Target {
         format!("target {}: {kind}", quoted(&self.column.name))
     }
 
-    /// Each row's class, or its probability of class 1. Rows without a label leave the table, with a warning.
+    /// Each row's class, or its probability of class 1. Rows without a label leave the table, with a warning,
+    /// and the column may be used up.
     pub fn encode(&self, table: &mut Table, column: usize, warnings: &mut Vec<String>) -> Result<Vec<f64>> {
         let (labels, rest) = (Lookup::new(&self.labels), Lookup::new(&self.rest));
         let among_numbers = self.labels.iter().all(|label| levels::number(label).is_some());
@@ -118,6 +116,9 @@ impl Target {
         let is_flipped = self.labels[0] == "1";
         let probability =
             |t: f64| (takes_fractions && (0.0..=1.0).contains(&t)).then_some(if is_flipped { 1.0 - t } else { t });
+        if takes_fractions && !is_flipped && table.columns[column].iter().all(|t| (0.0..=1.0).contains(t)) {
+            return Ok(std::mem::take(&mut table.columns[column]));
+        }
         let mut targets = table.map(column, probability, |cell, row| {
             let text = levels::text(table, cell);
             let class = labels.find(&text).or_else(|| rest.find(&text).map(|_| 0)).map(|class| class as f64);

@@ -164,7 +164,7 @@ mod tests {
 
         #[test]
         fn the_fast_way_gives_the_same_bits(
-            cells in prop::collection::vec("-?[0-9]{0,3}([09]{0,16})?((\\.|[,e/:é-])0{0,6}[0-9]{0,20}[ .e]?)?", 20),
+            cells in prop::collection::vec("-?[0-9]{0,3}([059]{0,16})?((\\.|[,e/:é-])0{0,6}[0-9]{0,20}[ .e]?)?", 20),
             comma: bool,
         ) {
             cells.iter().for_each(|cell| _ = is_fast(cell, if comma { b',' } else { b'.' }));
