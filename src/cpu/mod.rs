@@ -7,6 +7,7 @@ mod layout;
 mod pass;
 mod predict;
 mod shards;
+mod sweep;
 mod team;
 mod training;
 
@@ -16,7 +17,6 @@ use crate::backend::{Backend, BackendKind, Device, Job, Mixture, Pass, Predictio
 use crate::dataset::{Dataset, Matrix};
 use crate::error::Result;
 use crate::network::Network;
-use crate::reference::Reference;
 use crate::simd;
 
 pub(crate) struct Cpu;
@@ -45,6 +45,6 @@ impl Backend for Cpu {
     }
 
     fn sweep<'a>(&'a self, rows: &'a SweepRows) -> Result<Box<dyn Sweep + 'a>> {
-        Reference.sweep(rows)
+        Ok(Box::new(sweep::Rows::new(rows)))
     }
 }

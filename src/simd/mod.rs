@@ -99,7 +99,7 @@ pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element]) {
 
 /// A polynomial by Horner's rule, highest coefficient first.
 #[inline(always)]
-fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, coefficients: [V::Element; N]) -> V {
+pub fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, coefficients: [V::Element; N]) -> V {
     let mut sum = V::splat(x.token(), coefficients[0]);
     for &coefficient in &coefficients[1..] {
         sum = sum.mul_add(x, coefficient);

@@ -7,6 +7,7 @@ mod devices;
 mod golden_backprop;
 mod metrics;
 mod passes;
+mod posterior;
 #[cfg(feature = "cli")]
 mod predict_command;
 mod training;

@@ -1,0 +1,69 @@
+//! Grid sweeps, with a grid's entries across SIMD lanes. Each call runs on its caller's thread.
+
+mod direct;
+mod factored;
+mod product;
+mod strip;
+mod summary;
+mod wild;
+
+use std::ops::Range;
+
+use crate::backend::{Block, BlockPrior, BlockSummary, Entries, Factored, Sweep, SweepRows};
+use crate::error::Result;
+use crate::simd::with_simd;
+
+/// Rows whose tables are built and used while they are in the first-level cache.
+const CHUNK_ROWS: usize = 128;
+
+/// Whole runs of rows.
+struct Chunk {
+    rows: Range<usize>,
+    run_lengths: Vec<usize>,
+}
+
+pub(super) struct Rows<'a> {
+    /// Row-major, with [`strip::ROWS_AT_ONCE`] more rows of zeros.
+    x: Vec<f32>,
+    t: &'a [f64],
+    chunks: Vec<Chunk>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(rows: &'a SweepRows) -> Self {
+        let padding = strip::ROWS_AT_ONCE * (rows.x.len() / rows.t.len().max(1));
+        let x = rows.x.iter().map(|&value| value as f32).chain(std::iter::repeat_n(0.0, padding)).collect();
+        let mut chunks: Vec<Chunk> = Vec::new();
+        for end in rows.run_ends.iter().map(|&end| end as usize) {
+            let start = chunks.last().map_or(0, |chunk| chunk.rows.end);
+            match chunks.last_mut().filter(|chunk| end - chunk.rows.start <= CHUNK_ROWS) {
+                Some(chunk) => {
+                    chunk.rows.end = end;
+                    chunk.run_lengths.push(end - start);
+                }
+                None => chunks.push(Chunk { rows: start..end, run_lengths: vec![end - start] }),
+            }
+        }
+        Self { x, t: &rows.t, chunks }
+    }
+}
+
+impl Sweep for Rows<'_> {
+    fn direct(&self, points: &Entries) -> Result<Vec<f64>> {
+        Ok(with_simd!(simd => direct::costs(simd, self, points)))
+    }
+
+    fn factored(&self) -> Option<&dyn Factored> {
+        Some(self)
+    }
+}
+
+impl Factored for Rows<'_> {
+    fn costs(&self, block: &Block) -> Result<Vec<f64>> {
+        Ok(with_simd!(simd => factored::costs(simd, self, block)))
+    }
+
+    fn summary(&self, block: &Block, prior: &BlockPrior) -> Result<BlockSummary> {
+        Ok(with_simd!(simd => summary::summarise(simd, self, block, prior)))
+    }
+}
