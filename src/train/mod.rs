@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::metrics::mean_loss;
 use crate::model::Model;
 use crate::progress::{OnProgress, Progress};
-pub(crate) use options::check_trainable;
 pub use options::{BatchSize, Member, Schedule, TrainOptions};
+pub(crate) use options::{check_member_count, check_trainable};
 pub(crate) use run::Run;
 
 /// The result of a plain training run.

@@ -126,6 +126,20 @@ pub fn open(path: &Path, label: &'static str, quiet: bool) -> gridprop::Result<S
     Ok(if shows_bar { source.with_progress(update) } else { source })
 }
 
+/// The value of `--hidden`: a width per layer.
+#[derive(Clone)]
+pub struct Hidden(pub Vec<usize>);
+
+impl std::str::FromStr for Hidden {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let width = |part: &str| part.trim().parse().ok().filter(|&units| units > 0);
+        let widths = if text == "none" { Some(Vec::new()) } else { text.split(',').map(width).collect() };
+        widths.map(Self).ok_or("give a positive width for each layer, such as 3, or `none`")
+    }
+}
+
 /// Splits lists such as `a,b` at their commas, unless a column has that very name.
 pub fn split_names(lists: &[String], columns: &[String]) -> Vec<String> {
     let split = |list: &String| match columns.contains(list) {

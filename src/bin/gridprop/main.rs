@@ -17,6 +17,7 @@ mod progress;
 mod report;
 mod saved;
 mod session;
+mod train;
 
 use std::{fmt, io, process::ExitCode};
 
@@ -37,6 +38,8 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Train a classifier by backpropagation
+    Train(train::Args),
     /// Compute the exact posterior over a grid of weights
     Posterior(posterior::Args),
     /// Write a model's predictions for a table's rows, as CSV
@@ -61,6 +64,7 @@ enum Command {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Train(args) => train::run(args),
         Command::Posterior(args) => posterior::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Evaluate(args) => evaluate::run(args),

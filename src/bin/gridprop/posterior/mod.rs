@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use gridprop::table::{Encoding, Purpose, Scale};
 use gridprop::{Activation, Grid, Method, Network, PosteriorOptions, PosteriorRun, Prior, Shard, files};
 
-use crate::input::TableFlags;
+use crate::input::{Hidden, TableFlags};
 use crate::session::ComputeFlags;
 use crate::{paths, report, usage};
 use part::Origin;
@@ -64,21 +64,6 @@ pub struct Args {
 }
 
 const LONG_RUNS: &str = "Long runs";
-
-#[derive(Clone)]
-struct Hidden(Vec<usize>);
-
-impl std::str::FromStr for Hidden {
-    type Err = std::num::ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "none" {
-            Ok(Self(Vec::new()))
-        } else {
-            text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
-        }
-    }
-}
 
 pub fn run(args: Args) -> Result<()> {
     let Args { results, checkpoint, costs, .. } = &args;
