@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::error::{Error, Result, ensure};
 use crate::limits;
 use crate::network::Network;
+use crate::simd::with_simd;
 
 /// `f32` or `f64`. The fast backends read `f32` rows in place; the reference and posteriors keep all of an `f64`.
 pub trait Real: Copy + Into<f64> + Send + Sync + sealed::Stored + 'static {}
@@ -66,7 +67,9 @@ impl<'a> Matrix<'a> {
         ensure!(rows <= limits::ROWS, TooLarge, "{rows} rows are past the limit of {}", limits::ROWS);
         let values = if values.is_standard_layout() { values } else { values.as_standard_layout().into_owned().into() };
         let flat = flat(&values);
-        let faulty = |part: &[A]| !part.iter().fold(true, |all, value| all & value.in_range());
+        let faulty = |part: &[A]| {
+            with_simd!(_simd => part.iter().fold(0, |faults, value| faults | u32::from(!value.in_range()))) != 0
+        };
         if if flat.len() > CHECKED_AT_ONCE { flat.par_chunks(CHECKED_AT_ONCE).any(faulty) } else { faulty(flat) } {
             let place = flat.iter().position(|value| !value.in_range()).expect("one is out of range");
             let (row, column, value) = (place / columns + 1, place % columns + 1, flat[place].into());
@@ -97,8 +100,19 @@ impl<'a> Matrix<'a> {
     pub fn single(&self) -> Cow<'_, [f32]> {
         match &self.0 {
             Storage::Single(values) => flat(values).into(),
+            Storage::Double(values) if values.len() > CHECKED_AT_ONCE => flat(values)
+                .par_iter()
+                .with_min_len(CHECKED_AT_ONCE)
+                .map(|&value| value as f32)
+                .collect::<Vec<_>>()
+                .into(),
             Storage::Double(values) => flat(values).iter().map(|&value| value as f32).collect(),
         }
+    }
+
+    /// Row-major f64, if the caller's were.
+    pub fn as_double(&self) -> Option<&[f64]> {
+        if let Storage::Double(values) = &self.0 { Some(flat(values)) } else { None }
     }
 
     /// In f64 and standard layout, borrowed where the caller's already were.

@@ -1,30 +1,12 @@
 //! A block of rows on its way through the network and back, small enough to stay in the cache.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
 use super::buffer::Buffer;
+use super::examples::{Examples, Inputs, Scattered};
 use super::kernels::{self, Product, Strided, Targets};
 use super::layout::{Layout, Stage};
-use crate::backend::Batch;
-use crate::dataset::Dataset;
-use crate::simd::{LANES, with_simd};
-
-/// A dataset as the kernels read it.
-pub struct Examples<'a> {
-    x: Cow<'a, [f32]>,
-    t: Cow<'a, [f32]>,
-    class_weights: Vec<f32>,
-    /// Whether each row's factor depends on its class.
-    weighted_rows: bool,
-}
-
-impl<'a> Examples<'a> {
-    pub fn new(data: &'a Dataset, class_weights: &[f64]) -> Self {
-        let weighted_rows = class_weights.len() > 2 && class_weights.iter().any(|&weight| weight != 1.0);
-        let class_weights = class_weights.iter().map(|&weight| weight as f32).collect();
-        Self { x: data.x.single(), t: data.t.single(), class_weights, weighted_rows }
-    }
-}
+use crate::simd::LANES;
 
 /// A layer's intermediates, in the order in which they are worked out.
 #[derive(Clone, Copy)]
@@ -44,7 +26,7 @@ pub fn unwatched(_: usize, _: Part, _: &[f32]) {}
 pub struct Block {
     layout: Layout,
     rows: usize,
-    /// The length of a line: `rows`, padded with copies of the last.
+    /// The length of a line: `rows`, padded with others that count for nothing.
     width: usize,
     /// Each layer's inputs, then a line of ones.
     inputs: Vec<Buffer>,
@@ -52,6 +34,8 @@ pub struct Block {
     top: Buffer,
     /// `Ḡ` row by row, and then the next layer's `H̄`.
     spare: Buffer,
+    /// A copy of rows that the kernels cannot read where they are.
+    staged: Vec<f32>,
     numbers: Vec<u32>,
     t: Buffer,
     factors: Buffer,
@@ -60,8 +44,8 @@ pub struct Block {
 impl Block {
     pub fn new(layout: &Layout) -> Self {
         let lines = |count: usize| Buffer::zeros(count * layout.block_rows + LANES);
-        let padded = |stage: &Stage| stage.layer.outputs.max(stage.input_stride);
-        let widest = layout.stages.iter().map(padded).fold(2, usize::max);
+        let padded = |stage: &Stage| stage.layer.outputs.next_multiple_of(LANES) + LANES;
+        let widest = layout.stages.iter().map(padded).fold(0, usize::max);
         Self {
             layout: layout.clone(),
             rows: 0,
@@ -69,7 +53,8 @@ impl Block {
             inputs: layout.stages.iter().map(|stage| lines(stage.layer.inputs + 1)).collect(),
             top: lines(widest),
             spare: lines(widest),
-            numbers: vec![0; layout.block_rows],
+            staged: Vec::new(),
+            numbers: Vec::new(),
             t: lines(1),
             factors: lines(1),
         }
@@ -93,30 +78,58 @@ impl Block {
         (self.rows, self.width) = (rows, width);
     }
 
-    /// Takes these rows of a row-major matrix.
-    pub fn load_inputs(&mut self, x: &[f32], rows: Range<usize>) {
+    /// Takes these rows, without targets.
+    pub fn load_inputs(&mut self, x: &Inputs, rows: Range<usize>) {
         self.resize(rows.len());
-        let columns = self.layout.inputs();
-        kernels::transpose(&x[rows.start * columns..], (rows.len(), columns), &mut self.inputs[0], self.width);
+        let (columns, width) = (self.layout.inputs(), self.width);
+        match x {
+            Inputs::Single(x) if kernels::can_read(x, columns, rows.start + width) => {
+                kernels::transpose(&x[rows.start * columns..], (width, columns), &mut self.inputs[0], width);
+            }
+            _ => self.load_copy(|copy| x.copy(rows.start * columns, copy)),
+        }
+        if columns < LANES {
+            x.prefetch_after(rows.start * columns..rows.end * columns);
+        }
     }
 
-    /// Takes the rows at these positions of a batch, with their targets.
-    pub fn load(&mut self, examples: &Examples, batch: &Batch, positions: Range<usize>) {
-        let rows = positions.len();
-        if batch.is_contiguous() {
-            self.load_inputs(&examples.x, positions.clone());
-            self.t[..rows].copy_from_slice(&examples.t[positions]);
-        } else {
-            self.resize(rows);
-            let (numbers, t) = (&mut self.numbers[..self.width], &*examples.t);
-            with_simd!(_simd => batch.rows_from(positions.start, &mut numbers[..rows]));
-            let last = numbers[rows - 1];
-            numbers[rows..].fill(last);
-            self.t.iter_mut().zip(&*numbers).for_each(|(target, &row)| *target = t[row as usize]);
-            kernels::gather(&examples.x, self.layout.inputs(), numbers, &mut self.inputs[0]);
+    fn load_copy(&mut self, fill: impl FnOnce(&mut [f32])) {
+        let (columns, width) = (self.layout.inputs(), self.width);
+        self.staged.resize(width * columns + LANES, 0.0);
+        let (rows, padding) = self.staged.split_at_mut(self.rows * columns);
+        fill(rows);
+        padding.fill(0.0);
+        kernels::transpose(&self.staged, (width, columns), &mut self.inputs[0], width);
+    }
+
+    /// Takes these rows and their targets.
+    pub fn load(&mut self, examples: &Examples, rows: Range<usize>) {
+        self.load_inputs(&examples.x, rows.clone());
+        examples.t.copy(rows.start, &mut self.t[..rows.len()]);
+        examples.t.prefetch_after(rows);
+        self.weigh(examples);
+    }
+
+    /// Likewise for rows in any order.
+    pub fn load_scattered(&mut self, examples: &Examples, Scattered { rows, targets, later }: Scattered) {
+        self.resize(rows.len());
+        self.numbers.clear();
+        self.numbers.extend_from_slice(rows);
+        self.numbers.resize(self.width, rows[0]);
+        let (x, columns) = (&examples.x, self.layout.inputs());
+        if !matches!(x, Inputs::Single(x) if kernels::gather(x, columns, &self.numbers, &mut self.inputs[0])) {
+            self.load_copy(|copy| {
+                copy.chunks_exact_mut(columns).zip(rows).for_each(|(copy, &row)| x.copy(row as usize * columns, copy));
+            });
         }
+        self.t[..rows.len()].copy_from_slice(targets);
+        self.weigh(examples);
+        x.prefetch(columns, &later[..later.len().min(rows.len())]);
+    }
+
+    fn weigh(&mut self, examples: &Examples) {
         if examples.weighted_rows {
-            let rows = self.factors.iter_mut().zip(&self.t[..rows]);
+            let rows = self.factors.iter_mut().zip(&self.t[..self.rows]);
             rows.for_each(|(factor, &class)| *factor = examples.class_weights[class as usize]);
         }
     }
@@ -178,7 +191,8 @@ impl Block {
             watch(depth, Part::SumsBar, sums_bar);
             if stage.units_across_lanes() {
                 let (columns, stride) = (units.next_multiple_of(LANES), stage.input_stride);
-                kernels::transpose(sums_bar, (units, width), spare, stride);
+                // The padding units get whatever follows; their weights are never used.
+                kernels::transpose(bars, (columns, width), spare, stride);
                 let a = Strided { values: below, row_stride: width, column_stride: 1 };
                 Product { a, b: spare, rows: inputs + 1, terms: self.rows, columns, stride }.write(gradient, add);
             } else {

@@ -5,6 +5,22 @@ use std::ops::{Deref, DerefMut, Range};
 
 use crate::simd::LANES;
 
+/// Zeros in huge pages where Linux allows: faulting in small ones takes longer than a small network's predictions.
+pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
+    let values = vec![T::default(); len];
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 1 << 21;
+        let skipped = values.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let bytes = size_of_val(&values[..]).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the pages lie within the vector, and this advice changes no value. If refused, nothing is lost.
+            unsafe { libc::madvise(values.as_ptr().byte_add(skipped).cast_mut().cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
+    values
+}
+
 /// Numbers that start on a cache line, so that no vector straddles two.
 #[derive(Default)]
 pub struct Buffer {
@@ -15,7 +31,7 @@ pub struct Buffer {
 impl Buffer {
     pub fn zeros(len: usize) -> Self {
         // Aligning by hand keeps the allocator's lazily zeroed pages.
-        let values = vec![0.0; len + LANES];
+        let values = zeros::<f32>(len + LANES);
         let start = (values.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LANES;
         Self { values, used: start..start + len }
     }

@@ -2,6 +2,7 @@
 
 mod block;
 mod buffer;
+mod examples;
 mod kernels;
 mod layout;
 mod pass;

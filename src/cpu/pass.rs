@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 
-use super::block::{Block, Examples, Part, unwatched};
+use super::block::{Block, Part, unwatched};
 use super::buffer::Buffer;
+use super::examples::Examples;
 use super::layout::Layout;
 use super::shards::{Shards, pieces, sum_blocks, threads_for};
 use super::team;
-use crate::backend::{Batch, LayerPass, Pass};
+use crate::backend::{LayerPass, Pass};
 use crate::dataset::Dataset;
 use crate::network::Network;
 
 pub fn backward(network: &Network, weights: ArrayView1<f64>, data: &Dataset, intermediates: bool) -> Pass {
     let (rows, layout) = (data.rows(), Layout::backward(network, data.rows()));
-    let (examples, batch) = (Examples::new(data, &vec![1.0; data.classes()]), Batch::in_order(0..rows));
+    let examples = Examples::in_place(data);
     let mut packed = Buffer::zeros(layout.size);
     layout.pack(weights, &mut packed);
 
@@ -25,8 +26,8 @@ pub fn backward(network: &Network, weights: ArrayView1<f64>, data: &Dataset, int
     let tools = || (Block::new(&layout), Vec::new());
     team::share(threads, sums.iter_mut().enumerate(), tools, |(block, totals), (shard, (loss, gradient))| {
         let mut own_loss = 0.0;
-        sum_blocks(&layout, shards.part(shard, &batch.positions), gradient, totals, |rows, gradient, add| {
-            block.load(&examples, &batch, rows);
+        sum_blocks(&layout, shards.part(shard, &(0..rows)), gradient, totals, |rows, gradient, add| {
+            block.load(&examples, rows);
             block.forward(&packed, unwatched);
             own_loss += block.loss();
             block.backward(&examples, &packed, gradient, add, unwatched);
@@ -42,13 +43,13 @@ pub fn backward(network: &Network, weights: ArrayView1<f64>, data: &Dataset, int
     Pass {
         cost: sums.iter().map(|(loss, _)| loss).sum::<f64>() / rows as f64,
         gradient: Array1::from(gradient) / rows as f64,
-        layers: if intermediates { layers(&layout, &packed, &examples, &batch) } else { Vec::new() },
+        layers: if intermediates { layers(&layout, &packed, &examples, rows) } else { Vec::new() },
     }
 }
 
 /// Goes through the rows again, keeping every intermediate.
-fn layers(layout: &Layout, weights: &[f32], examples: &Examples, batch: &Batch) -> Vec<LayerPass> {
-    let (count, last) = (batch.positions.len(), layout.stages.len() - 1);
+fn layers(layout: &Layout, weights: &[f32], examples: &Examples, count: usize) -> Vec<LayerPass> {
+    let last = layout.stages.len() - 1;
     let empty = |depth: usize| {
         let zeros = || Array2::zeros((count, layout.stages[depth].layer.outputs));
         LayerPass { sums: zeros(), values: zeros(), sums_bar: zeros(), values_bar: (depth < last).then(zeros) }
@@ -56,7 +57,7 @@ fn layers(layout: &Layout, weights: &[f32], examples: &Examples, batch: &Batch) 
     let mut layers: Vec<_> = (0..=last).map(empty).collect();
     let (mut block, mut gradient) = (Block::new(layout), Buffer::zeros(layout.size));
     for rows in pieces(0..count, layout.block_rows) {
-        block.load(examples, batch, rows.clone());
+        block.load(examples, rows.clone());
         let width = block.width();
         let mut keep = |depth: usize, part, lines: &[f32]| {
             let LayerPass { sums, values, sums_bar, values_bar } = &mut layers[depth];

@@ -5,6 +5,8 @@ use std::ops::Range;
 use ndarray::{Array2, Array3, ArrayView2};
 
 use super::block::{Block, unwatched};
+use super::buffer::zeros;
+use super::examples::Inputs;
 use super::layout::Layout;
 use super::shards::{THREAD_SECONDS, pieces, threads_for};
 use super::team;
@@ -42,7 +44,7 @@ impl Forward {
     /// Calls `work` for each block of each task, which is a run of rows and their part of the results.
     fn run<T: Send>(
         &self,
-        x: &[f32],
+        x: &Inputs,
         tasks: impl Iterator<Item = (Range<usize>, T)> + Send,
         work: impl Fn(&mut Block, &mut T, Range<usize>) + Sync,
     ) {
@@ -58,12 +60,12 @@ impl Forward {
 
 pub fn logits(network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Array3<f64> {
     let (rows, outputs, forward) = (x.rows(), network.outputs(), Forward::new(network, weights, x.rows()));
-    let mut logits = vec![0.0; weights.nrows() * rows * outputs];
+    let mut logits = zeros(weights.nrows() * rows * outputs);
     let tasks = logits.chunks_mut(rows * outputs).enumerate().flat_map(|(member, logits)| {
         let parts = logits.chunks_mut(forward.task_rows * outputs).map(move |logits| (member, logits));
         pieces(0..rows, forward.task_rows).zip(parts)
     });
-    forward.run(&x.single(), tasks, |block, (member, logits), part| {
+    forward.run(&Inputs::in_place(x), tasks, |block, (member, logits), part| {
         block.forward(forward.member(*member), unwatched);
         logits[part.start * outputs..].iter_mut().zip(block.by_rows(outputs)).for_each(|(z, &own)| *z = own.into());
     });
@@ -72,8 +74,8 @@ pub fn logits(network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Array3
 
 pub fn predict(mixture: &Mixture, x: &Matrix, spread: bool) -> Prediction {
     let (rows, classes) = (x.rows(), mixture.network.classes());
-    let (forward, x) = (Forward::new(mixture.network, mixture.weights, rows), x.single());
-    let (mut means, mut spreads) = (vec![0.0; rows * classes], vec![0.0; if spread { rows * classes } else { 0 }]);
+    let (forward, x) = (Forward::new(mixture.network, mixture.weights, rows), Inputs::in_place(x));
+    let (mut means, mut spreads) = (zeros(rows * classes), zeros(if spread { rows * classes } else { 0 }));
     let (members, task_rows) = (mixture.shares.len(), forward.task_rows);
     let add_members = |block: &mut Block, members: Range<usize>| {
         let mut moments = Moments::zeros(classes, block.width(), spread);

@@ -6,8 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use ndarray::Array2;
 
-use super::block::{Block, Examples, unwatched};
+use super::block::{Block, unwatched};
 use super::buffer::{Buffer, Shared};
+use super::examples::{Examples, Upcoming};
 use super::kernels::Update;
 use super::layout::Layout;
 use super::shards::{Shards, sum_blocks, threads_for};
@@ -52,6 +53,9 @@ struct Crew {
 struct Hand {
     block: Block,
     totals: Vec<f64>,
+    upcoming: Upcoming,
+    /// Whether it has no company, and so takes every row in turn.
+    alone: bool,
     /// The row list and positions that the block holds, if the next step may want the same.
     held: Option<(usize, Range<usize>)>,
 }
@@ -61,13 +65,15 @@ impl<'a> Training<'a> {
         let layout = Layout::backward(job.network, job.batch);
         let state_size = layout.size * (1 + Update::moments(job.optimizer));
         let mut states = Buffer::zeros(job.members.len() * state_size);
+        // A fresh page that is read before it is written faults twice, and the second time stops every thread.
+        states.fill(std::hint::black_box(0.0));
         states.chunks_exact_mut(state_size).zip(job.weights.rows()).for_each(|(state, w)| layout.pack(w, state));
         let mut decaying = Buffer::zeros(layout.size);
         if job.members.iter().any(|member| member.decay != 0.0) {
             layout.mark_decaying(&mut decaying);
         }
         let shards = Shards::new(job.network, &layout, job.batch, job.data.rows());
-        let examples = Examples::new(job.data, &job.class_weights);
+        let examples = Examples::in_single(job.data, &job.class_weights);
         Self { plan: Plan { job, layout, examples, shards, decaying, state_size }, states, crews: Vec::new() }
     }
 }
@@ -122,7 +128,10 @@ impl Crew {
         if self.hands.is_empty() {
             self.gradients = Buffer::zeros(plan.shards.count * plan.layout.size);
         }
-        self.hands.resize_with(threads, || Hand { block: Block::new(&plan.layout), totals: Vec::new(), held: None });
+        let (upcoming, alone) = (Upcoming::default, true);
+        let hand = || Hand { block: Block::new(&plan.layout), totals: vec![], upcoming: upcoming(), alone, held: None };
+        self.hands.resize_with(threads, hand);
+        self.hands.iter_mut().for_each(|hand| hand.alone = threads == 1);
     }
 }
 
@@ -135,6 +144,7 @@ impl Plan<'_> {
     fn advance(&self, crew: &mut Crew, member: &JobMember, state: &mut [f32], first: u64, steps: &[Step]) {
         let (size, kept, parts) =
             (self.layout.size, Update::moments(self.job.optimizer), self.update_tasks(crew.hands.len()));
+        crew.hands.iter_mut().for_each(|hand| hand.upcoming.forget());
         let (weights, moments) = state.split_at_mut(size);
         let [weights, moments, gradients] = [weights, moments, &mut crew.gradients].map(Shared::new);
         let part_size = size.div_ceil(parts).next_multiple_of(LANES);
@@ -173,12 +183,23 @@ impl Plan<'_> {
         weights: &[f32],
         gradient: &mut [f32],
     ) {
-        let (batch, layout, Hand { block, totals, held }) = (self.job.batch_of(member, step), &self.layout, hand);
+        let (batch, layout, Hand { block, totals, upcoming, alone, held }) =
+            (self.job.batch_of(member, step), &self.layout, hand);
         let list = member.rows.as_ref().map_or(0, |rows| rows.as_ptr().addr());
-        sum_blocks(layout, self.shards.part(shard, &batch.positions), gradient, totals, |positions, gradient, add| {
+        let part = self.shards.part(shard, &batch.positions);
+        if !*alone {
+            upcoming.forget();
+        }
+        let horizon = if *alone { member.count } else { part.end };
+        sum_blocks(layout, part, gradient, totals, |positions, gradient, add| {
             let wanted = (member.count <= self.job.batch).then(|| (list, positions.clone()));
             if wanted.is_none() || wanted != *held {
-                block.load(&self.examples, &batch, positions);
+                match batch.is_contiguous() {
+                    true => block.load(&self.examples, positions),
+                    false => {
+                        block.load_scattered(&self.examples, upcoming.take(&self.examples, &batch, positions, horizon))
+                    }
+                }
                 *held = wanted;
             }
             block.forward(weights, unwatched);

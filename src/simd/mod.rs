@@ -97,6 +97,36 @@ pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element]) {
     vector.store_slice(&mut values[..V::LEN]);
 }
 
+/// As [`load`], for inner loops whose bounds were checked once.
+///
+/// # Safety
+/// A whole vector must be readable there.
+#[inline(always)]
+pub unsafe fn load_from<S: Simd, V: SimdBase<S>>(simd: S, first: *const V::Element) -> V {
+    // SAFETY: the caller's promise.
+    V::load_array(simd, unsafe { first.cast::<V::Array>().read() })
+}
+
+/// As [`store`], for inner loops whose bounds were checked once.
+///
+/// # Safety
+/// A whole vector must be writable there.
+#[inline(always)]
+pub unsafe fn store_to<S: Simd, V: SimdBase<S>>(vector: V, first: *mut V::Element) {
+    // SAFETY: the caller's promise.
+    unsafe { first.cast::<V::Array>().write(vector.to_array()) }
+}
+
+/// Asks for the cache line at any address, valid or not.
+#[inline(always)]
+pub fn prefetch(_address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: x86-64 includes the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 /// A polynomial by Horner's rule, highest coefficient first.
 #[inline(always)]
 pub fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, coefficients: [V::Element; N]) -> V {

@@ -13,6 +13,6 @@ mod update;
 pub use dots::dots;
 pub use output::{Targets, logit_slopes, probabilities, summed_loss};
 pub use product::{Product, Strided};
-pub use transpose::{gather, transpose};
+pub use transpose::{can_read, gather, transpose};
 pub use units::{activate, times_slope};
 pub use update::Update;

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::simd::{LANES, with_simd};
+use crate::simd::{LANES, load_from, store_to, with_simd};
 
 /// Terms summed at a time, so that their part of `b` stays in the first-level cache.
 const MOST_TERMS: usize = 128;
@@ -117,9 +117,7 @@ impl Product<'_> {
             let mut vectors = [zero; VECTORS];
             for (k, vector) in vectors.iter_mut().enumerate() {
                 // SAFETY: the caller's promise.
-                *vector = S::f32s::load_array(simd, unsafe {
-                    b.add(k * lanes).cast::<<S::f32s as SimdBase<S>>::Array>().read_unaligned()
-                });
+                *vector = unsafe { load_from(simd, b.add(k * lanes)) };
             }
             for (row, sums) in sums.iter_mut().enumerate() {
                 // SAFETY: the caller's promise.
@@ -131,10 +129,12 @@ impl Product<'_> {
             (a, b) = (a.wrapping_add(self.a.column_stride), b.wrapping_add(self.stride));
         }
         for (row, sums) in sums.into_iter().enumerate() {
-            // SAFETY: the caller's promise.
-            let c = unsafe { std::slice::from_raw_parts_mut(part.c.add(row * self.stride), VECTORS * lanes) };
-            for (sum, c) in sums.into_iter().zip(c.chunks_exact_mut(lanes)) {
-                (if part.add { sum + S::f32s::from_slice(simd, c) } else { sum }).store_slice(c);
+            for (k, sum) in sums.into_iter().enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let c = part.c.add(row * self.stride + k * lanes);
+                    store_to(if part.add { sum + load_from::<S, S::f32s>(simd, c) } else { sum }, c);
+                }
             }
         }
         ROWS
