@@ -63,10 +63,6 @@ impl Job<'_> {
 }
 
 impl Batch<'_> {
-    pub fn in_order(positions: Range<usize>) -> Self {
-        Self { positions, shuffle: None, rows: None }
-    }
-
     /// Whether positions are the dataset's own row numbers.
     pub fn is_contiguous(&self) -> bool {
         self.shuffle.is_none() && self.rows.is_none()

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod common;
+mod cpu;
 mod devices;
 mod golden_backprop;
 mod metrics;

@@ -6,8 +6,10 @@ use crate::optimizer::{BETA1, BETA2, EPSILON, Optimizer};
 use crate::simd::single::flush;
 use crate::simd::{load, store, with_simd};
 
-/// Weights and moments that shrink towards 0 stop here, before they become denormal.
-const LEAST: f32 = 1e-32;
+/// Moments that fade stop here, before they become denormal.
+const LEAST: f32 = 1e-34;
+/// Weights that decay become 0 here, before their products do.
+const LEAST_WEIGHT: f32 = 1e-24;
 
 /// One step for a part of one member's weights.
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Update<'_> {
 
     #[inline(always)]
     fn all<S: Simd, const MOMENTS: usize>(self, simd: S, weights: &mut [f32], moments: &mut [f32]) {
-        let lanes = S::f32s::LEN;
+        let (lanes, least_weight) = (S::f32s::LEN, if self.decay == 0.0 { LEAST } else { LEAST_WEIGHT });
         let momentum = if let Optimizer::Sgd { momentum } = self.optimizer { momentum } else { BETA1 } as f32;
         for (at, weights) in (0..).step_by(lanes).zip(weights.chunks_exact_mut(lanes)) {
             let (w, mut g): (S::f32s, S::f32s) = (load(simd, weights), load(simd, &self.gradients[at..]));
@@ -71,7 +73,7 @@ impl Update<'_> {
                     m / v.sqrt().mul_add(self.unbias, EPSILON as f32)
                 }
             };
-            store(flush::<S>(direction.mul_add(-self.rate, w), LEAST), weights);
+            store(flush::<S>(direction.mul_add(-self.rate, w), least_weight), weights);
         }
     }
 }
