@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use rayon::prelude::*;
 
 use super::places::{Place, Places};
@@ -31,6 +31,9 @@ pub(super) fn has_room(bytes: usize) -> bool {
     std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_ok()
         && std::hint::black_box(&trial).capacity() >= bytes
 }
+
+/// Enough rows to show that a column has more values than there may be classes or categories.
+const SAMPLE_ROWS: usize = 4 * limits::CLASSES;
 
 /// Cells below which a pass over a table is not worth a second thread.
 const CELLS_PER_TASK: usize = 1 << 15;
@@ -219,6 +222,15 @@ impl Table {
     /// The [`Self::tally`] of the cells that are not numbers.
     pub(super) fn words_of(&self, column: usize) -> Vec<Tally> {
         if self.has_words[column] { self.tally(column, usize::MAX, f64::is_nan) } else { Vec::new() }
+    }
+
+    /// Whether most of a long column's first rows each have a text of their own. It spares sorting millions of IDs.
+    pub(super) fn has_endless_words(&self, column: usize) -> bool {
+        let Some(cells) = self.columns[column].get(..SAMPLE_ROWS).filter(|_| self.has_words[column]) else {
+            return false;
+        };
+        let distinct: HashSet<_> = cells.iter().filter(|cell| cell.is_nan()).map(|&cell| self.text(cell)).collect();
+        2 * distinct.iter().filter(|word| words::meaning(word, self.decimal) == Meaning::Text).count() > SAMPLE_ROWS
     }
 
     /// Applies a function, once for each distinct cell, to a column. It is also told the cell's first row.

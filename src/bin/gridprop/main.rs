@@ -2,7 +2,6 @@
 
 // These macros panic on a closed pipe; `output::print` and `Session::note` do not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
-#![allow(dead_code)]
 
 mod bench;
 mod demo;

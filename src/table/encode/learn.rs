@@ -110,6 +110,9 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn verdict(&self, is_categorical: bool, warnings: &mut Vec<String>) -> Result<Verdict> {
+        if !self.is_needed && self.table.has_endless_words(self.column) {
+            return Ok(Err("IDs or free text"));
+        }
         match if is_categorical { None } else { self.unit_of_numbers()? } {
             Some(unit) => self.numbers(unit, warnings),
             None => Ok(self.categories(levels::of(self.table, self.column), warnings)),

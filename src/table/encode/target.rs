@@ -40,6 +40,11 @@ impl Target {
         let column = Column { name: table.names[position].clone(), position };
         let name = format!("{}: the target column {}", table.source, quoted(&column.name));
         let mut target = Self { column, ..Self::plain(position, 2) };
+        let too_many =
+            || Error::TooLarge(format!("{name} has more labels than the limit of {} classes", limits::CLASSES));
+        if table.has_endless_words(position) {
+            return Err(too_many());
+        }
         let numbers = table.numbers(position, "").ok().filter(|_| !as_given);
         let present = || numbers.iter().flat_map(|values| values.iter().copied()).filter(|value| !value.is_nan());
         if present().all(|t| (0.0..=1.0).contains(&t)) {
@@ -63,13 +68,17 @@ impl Target {
         };
         let among_numbers =
             present().count() > 0 && levels.iter().filter(|level| levels::number(&level.text).is_some()).count() > 1;
+        // Among codes such as EU and AS, NA is one more.
+        let is_code = |level: &Level| level.text.len() == 2 && level.text.bytes().all(|byte| byte.is_ascii_uppercase());
+        let keeps_all = as_given || levels.iter().all(|level| level.text.is_empty() || is_code(level));
         levels.retain(|level| {
-            !level.text.is_empty() && (as_given || is_positive(&level.text) || !is_missing(&level.text, among_numbers))
+            !level.text.is_empty() && (keeps_all || is_positive(&level.text) || !is_missing(&level.text, among_numbers))
         });
         levels::sort(&mut levels);
         ensure!(!levels.is_empty(), Data, "{name} has no labels; name another with --target");
-        let (count, limit) = (levels.len(), limits::CLASSES);
-        ensure!(count <= limit, TooLarge, "{name} has {count} different labels, past the limit of {limit} classes");
+        if levels.len() > limits::CLASSES {
+            return Err(too_many());
+        }
         if !as_given {
             check_labels(table, position, &levels, &name)?;
         }

@@ -127,7 +127,9 @@ impl Fields {
             let fields = || record.iter().filter(|field| !(is_spaced && field.is_empty()));
             let count = if is_spaced { fields().count() } else { record.len() };
             if count != width && (count < width || !fields().skip(width).all(is_blank)) {
-                if fields().next().is_some_and(|first| first.starts_with(b"#") || first.starts_with(b"```")) {
+                let is_remark =
+                    |first: &[u8]| (layout.has_comments && first.starts_with(b"#")) || first.starts_with(b"```");
+                if fields().next().is_some_and(is_remark) {
                     continue;
                 }
                 let (found, columns) = (counted(count, "cell"), counted(width, "column"));

@@ -55,7 +55,10 @@ impl<'a> Body<'a> {
     pub fn new(rows: &'a [Row]) -> Self {
         let later = &rows[rows.len() / 2..];
         let mut lengths = HashMap::new();
-        later.iter().for_each(|row| *lengths.entry(row.cells.len()).or_insert(0) += 1);
+        for (index, row) in rows.iter().enumerate() {
+            // Earlier rows only break a tie.
+            *lengths.entry(row.cells.len()).or_insert(0) += if index < rows.len() / 2 { 1 } else { rows.len() };
+        }
         let length = lengths.into_iter().max_by_key(|&(length, count)| (count, length)).map_or(0, |usual| usual.0);
         let later: Vec<_> = later.iter().filter(|row| row.cells.len() == length).collect();
         let used = (0..length).filter(|&column| later.iter().any(|row| !row.cells[column].is_empty())).count();
@@ -134,9 +137,11 @@ impl<'a> Body<'a> {
         let are_positions = numbers.len() >= 2 && numbers.iter().zip(0..).all(|(&value, k)| value == f64::from(k));
         let has_fractions = below.iter().flat_map(|row| row.numbers.iter().flatten()).any(|value| value.fract() != 0.0);
         let last_is_new = !recurs(row.cells.len() - 1);
+        let never_whole = |k: usize| column(k).all(|cell| cell.contains(['.', ',']));
+        let is_unlike_data = last_is_new || (never_whole(0) && never_whole(1));
         let are_names = is_series || are_positions || (numbers.len() >= 8 && is_monotone);
         known.is_empty() && (misfits > numbers.len() || (are_names && misfits + new_categories > 0))
-            || (are_positions && last_is_new && numbers.len() >= 3 && (has_fractions || numbers.len() >= 6))
+            || (are_positions && is_unlike_data && numbers.len() >= 3 && (has_fractions || numbers.len() >= 6))
             || (misfits >= 2 && misfits >= numbers.len())
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Layout {
     pub decimal: Option<Decimal>,
     pub width: usize,
     pub missing: Vec<String>,
+    /// Whether a line that starts with `#` and does not fit is a comment; not where rows of data start so.
+    pub has_comments: bool,
     skipped_lines: usize,
 }
 
@@ -88,11 +90,16 @@ impl Layout {
             None => decimal::infer(&source, data, separator)?,
             given => given,
         };
+        let has_comments = !data.iter().any(|row| row.cells.len() == body.length && row.cells[0].starts_with('#'));
         let skipped_lines = if first > 0 { rows[first].line - 1 } else { options.skip_rows.unwrap_or(0) };
         if let Some(last_skipped) = rows[..rows.len() - data.len()].last() {
             chunk.first_line += chunk.text.drain(..last_skipped.end).filter(|&byte| byte == b'\n').count();
         }
-        Ok((Self { separator, decimal, width, missing: options.missing.clone(), skipped_lines }, header, chunk))
+        Ok((
+            Self { separator, decimal, width, missing: options.missing.clone(), has_comments, skipped_lines },
+            header,
+            chunk,
+        ))
     }
 }
 
