@@ -85,7 +85,6 @@ pub struct Session {
 
 #[derive(Default)]
 struct Log {
-    notes: Vec<String>,
     warnings: Vec<String>,
     reading: Duration,
     computing: Duration,
@@ -98,11 +97,9 @@ impl Session {
 
     /// Says on standard error what was inferred or done, unless `--quiet` is given.
     pub fn note(&self, note: impl Into<String>) {
-        let note = note.into();
         if !self.quiet {
-            output::tell(&note);
+            output::tell(note.into());
         }
-        self.log().notes.push(note);
     }
 
     /// Warns on standard error, once, and keeps the warning for `--json` and reports.
@@ -112,10 +109,6 @@ impl Session {
             output::tell(format_args!("warning: {warning}"));
             log.warnings.push(warning);
         }
-    }
-
-    pub fn notes(&self) -> Vec<String> {
-        self.log().notes.clone()
     }
 
     /// The warnings so far, the backend's included.
