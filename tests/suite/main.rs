@@ -8,11 +8,17 @@ mod devices;
 mod encoding;
 mod fuzz_files;
 mod golden_backprop;
+#[cfg(feature = "cli")]
+mod long_runs;
 mod metrics;
 mod model_files;
 mod passes;
 mod posterior;
 #[cfg(feature = "cli")]
+mod posterior_command;
+#[cfg(feature = "cli")]
 mod predict_command;
+#[cfg(feature = "cli")]
+mod reports;
 mod tables;
 mod training;

@@ -1,10 +1,10 @@
-//! `--costs` and `--draws-out`, as `.npy` files.
+//! The files of `--costs`, `--draws-out` and `--predictions`.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use gridprop::files::AtomicFile;
-use gridprop::{Dataset, Error, Grid, Method, PosteriorOptions, PosteriorRun, Shard, limits};
+use gridprop::{Dataset, Error, Grid, Method, PosteriorOptions, PosteriorRun, Predictions, Shard, limits};
 use ndarray::ArrayView2;
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
@@ -43,6 +43,17 @@ pub fn write_costs(session: &Session, grid: &Grid, data: &Dataset, path: &Path) 
 pub fn write_draws(draws: ArrayView2<f64>, path: &Path) -> Result<()> {
     let mut file = start(path, draws.shape().to_vec())?;
     draws.iter().try_for_each(|weight| file.append(&weight.to_ne_bytes()))?;
+    Ok(file.commit()?)
+}
+
+/// A line per test row, with each prediction's probability of the positive class.
+pub fn write_predictions(Predictions { bayes, bayes_sd, map, ml, .. }: &Predictions, path: &Path) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    file.append(b"bayes,bayes_sd,map,ml\n")?;
+    for (row, sd) in bayes_sd.iter().enumerate() {
+        let [bayes, map, ml] = [bayes, map, ml].map(|probabilities| probabilities[[row, 1]]);
+        file.append(format!("{bayes:?},{sd:?},{map:?},{ml:?}\n").as_bytes())?;
+    }
     Ok(file.commit()?)
 }
 

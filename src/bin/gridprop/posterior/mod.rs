@@ -52,7 +52,7 @@ pub struct Args {
     checkpoint: Option<PathBuf>,
     /// Sweep share I of N, counting from 0, and write it to --out for `gridprop merge`
     #[arg(long, value_name = "I/N", help_heading = LONG_RUNS)]
-    #[arg(requires = "out", conflicts_with_all = ["report", "costs", "draws_out"])]
+    #[arg(requires = "out", conflicts_with_all = ["report", "costs", "draws_out", "predictions"])]
     shard: Option<Shard>,
     /// Start even a job that would take over a day
     #[arg(long, help_heading = LONG_RUNS)]

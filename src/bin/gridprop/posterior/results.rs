@@ -22,6 +22,9 @@ pub struct ResultFlags {
     /// Score the exact Bayes, MAP and ML predictions on these labelled rows
     #[arg(long, value_name = "FILE")]
     pub test: Option<PathBuf>,
+    /// Write those exact predictions, with the Bayes one's standard deviation
+    #[arg(long, value_name = "FILE.csv", requires = "test")]
+    predictions: Option<PathBuf>,
     /// Save the posterior as a model, for `predict` and `evaluate`
     #[arg(long, value_name = "MODEL")]
     pub out: Option<PathBuf>,
@@ -37,8 +40,9 @@ pub struct ResultFlags {
 }
 
 impl ResultFlags {
-    pub fn outputs(&self) -> [(&'static str, &Option<PathBuf>); 3] {
-        [("--out", &self.out), ("--report", &self.report), ("--draws-out", &self.draws_out)]
+    pub fn outputs(&self) -> [(&'static str, &Option<PathBuf>); 4] {
+        let Self { out, report, draws_out, predictions, .. } = self;
+        [("--out", out), ("--report", report), ("--draws-out", draws_out), ("--predictions", predictions)]
     }
 
     /// Only a shard takes `--draws` alone, to keep that many for the merge.
@@ -86,6 +90,9 @@ impl ResultFlags {
         }
         if let (Some(path), Some(draws)) = (&self.draws_out, self.draws) {
             arrays::write_draws(posterior.draws.slice(s![..draws, ..]), path)?;
+        }
+        if let (Some(path), Some(predictions)) = (&self.predictions, &posterior.predictions) {
+            arrays::write_predictions(predictions, path)?;
         }
         if let Some(path) = &self.report {
             let mut commands = vec![origin.command.clone(), report::command_line()];
