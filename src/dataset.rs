@@ -224,6 +224,11 @@ impl<'a> Dataset<'a> {
         Ok(Dataset { x: self.x.select(rows), t: self.t.select(rows), classes: self.classes })
     }
 
+    /// The same targets, for other inputs of as many rows.
+    pub(crate) fn with_inputs(&self, x: Matrix<'a>) -> Self {
+        Self { x, t: self.t.clone(), classes: self.classes }
+    }
+
     pub(crate) fn check_fits(&self, network: &Network) -> Result<()> {
         network.check_inputs(self.inputs())?;
         let (given, taken) = (self.classes, network.classes());

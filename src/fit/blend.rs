@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::Model;
 
 /// More picks than this would only fit the held-out rows' noise, so a larger ensemble repeats them.
-const MOST_PICKS: usize = 8;
+const MOST_PICKS: usize = 10;
 
 /// A candidate, and the members that it supplies.
 pub type Pick<'a> = (&'a Candidate, usize);
@@ -57,9 +57,14 @@ fn greedy<'a>(pool: &[&'a Candidate], terms: &[Term], unseen: Option<usize>, mem
     (loss, picks)
 }
 
+/// The candidate of each member.
+pub fn members<'a>(picks: &[Pick<'a>]) -> impl Iterator<Item = &'a Candidate> {
+    picks.iter().flat_map(|&(candidate, count)| std::iter::repeat_n(candidate, count))
+}
+
 /// The model of the picks' networks from one fold or, without one, from each fold in turn.
 pub fn of_fold(picks: &[Pick], fold: Option<usize>) -> Result<Model> {
-    let members = picks.iter().flat_map(|&(candidate, count)| std::iter::repeat_n(&candidate.networks, count));
+    let members = members(picks).map(|candidate| &candidate.networks);
     let networks = members.enumerate().map(|(turn, networks)| &networks[fold.unwrap_or(turn % networks.len())]);
     merge::merge(&networks.collect::<Vec<_>>())
 }

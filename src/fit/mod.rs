@@ -1,13 +1,14 @@
 //! Training with the settings chosen by cross-validation.
 //!
 //! `plan` lists the candidate recipes and `search` trains them on `folds` of the rows. `blend` picks the few whose
-//! mean predicts held-out rows best; these are trained again on every row, and `merge` makes them one model.
+//! mean predicts held-out rows best; these are trained again, and `merge` makes them one model.
 
 mod blend;
 mod folds;
 mod merge;
 mod options;
 mod plan;
+mod scale;
 mod search;
 mod validation;
 
@@ -22,6 +23,7 @@ use crate::progress::OnProgress;
 use crate::train::{BatchSize, CurvePoint, TrainOptions, Trained};
 pub use options::{ClassWeights, FitOptions};
 pub(crate) use plan::Plan;
+use scale::Scaling;
 use search::Search;
 pub use validation::{Estimate, Validation};
 
@@ -75,7 +77,8 @@ impl Fit {
 }
 
 pub(crate) fn fit(backend: &dyn Backend, data: &Dataset, plan: &Plan, progress: OnProgress) -> Result<Fit> {
-    let mut search = Search::new(backend, data, plan, progress)?;
+    let scaled = plan.standardise.then(|| Scaling::learn(data)).transpose()?;
+    let mut search = Search::new(backend, scaled.as_ref().map_or(data, |(_, data)| data), plan, progress)?;
     let candidates = search.try_all()?;
     let picks = blend::choose(plan, &candidates, &search.terms, None);
     let curve = search.curve(picks[0].0)?;
@@ -84,6 +87,7 @@ pub(crate) fn fit(backend: &dyn Backend, data: &Dataset, plan: &Plan, progress: 
     let validation = (!cancelled).then(|| Validation::new(&search, &candidates)).transpose()?;
     // The networks of the search have at least finished, or have come as far as any.
     let model = refitted.map_or_else(|| blend::of_fold(&picks, None), Ok)?;
+    let model = if let Some((scaling, _)) = &scaled { scaling.absorb(&model)? } else { model };
     let recipes = picks.iter().map(|&(candidate, members)| candidate.recipe(plan, members)).collect();
     Ok(Fit { model, recipes, validation, curve, cancelled })
 }

@@ -47,6 +47,9 @@ pub struct FitOptions {
     pub class_weights: ClassWeights,
     /// One network that every member starts from. It fixes the shape and the activation.
     pub start: Option<Model>,
+    /// Whether to train on standardised inputs, as by default. The model takes the inputs as given either way.
+    /// A plain run never does, nor does one with a `start`.
+    pub standardise: bool,
     /// Seeds the folds, the starting weights and the shuffles.
     pub seed: u64,
     /// The points of the learning curve after the first; none by default.
@@ -67,6 +70,7 @@ impl Default for FitOptions {
             folds: None,
             class_weights: ClassWeights::Equal,
             start: None,
+            standardise: true,
             seed: 0,
             curve_points: 0,
         }

@@ -9,11 +9,13 @@ use crate::optimizer::Optimizer;
 use crate::train::{BatchSize, Schedule, TrainOptions, check_member_count};
 
 const FOLDS: usize = 5;
-const MEMBERS: usize = 8;
+const MEMBERS: usize = 10;
 /// Held-out rows that tell recipes apart well enough; a large table reaches them before its last fold.
 const ENOUGH_HELD: usize = 2500;
 const LARGEST_FOLD: usize = 25_000;
 const MOST_FOLDS: usize = 1000;
+/// Up to this many rows, a few odd ones can sway a network that sees them all.
+const FEW_ROWS: usize = 750;
 
 /// Weight decay times the rows, which is the precision of a normal prior and suits tables of any length.
 const LINEAR_PRIORS: &[f64] = &[0.003, 0.03, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0];
@@ -93,6 +95,7 @@ pub struct Plan {
     /// The family of the logistic regression to compare with, which the caller's settings do not touch.
     pub baseline: usize,
     pub class_weights: Option<Vec<f64>>,
+    pub standardise: bool,
     pub seed: u64,
     pub curve_points: usize,
 }
@@ -111,11 +114,10 @@ impl Plan {
                 vec![Family::new(network, data, options, 1000.0, priors)]
             }
             None => {
-                let activation = options.activation.unwrap_or(Activation::Relu);
-                let family = |hidden| -> Result<Family> {
-                    Ok(Family::new(shaped(hidden, activation)?, data, options, 300.0, PRIORS))
-                };
-                vec![linear(options)?, family(&[64])?, family(&[32, 32])?]
+                // Many classes need at least a unit each to be told apart.
+                let hidden = [data.classes().clamp(64, 256), data.classes().clamp(32, 128)];
+                let network = shaped(&hidden, options.activation.unwrap_or(Activation::Relu))?;
+                vec![linear(options)?, Family::new(network, data, options, 300.0, PRIORS)]
             }
         };
         let (contenders, members) = (families.len(), options.members.unwrap_or(MEMBERS));
@@ -138,6 +140,7 @@ impl Plan {
             contenders,
             baseline,
             class_weights,
+            standardise: options.standardise && options.start.is_none(),
             seed,
             curve_points,
         })
@@ -148,12 +151,21 @@ impl Plan {
         self.rows - self.rows / self.split.folds
     }
 
+    /// The fold whose network from the search serves as the member of this number, if it is not trained anew.
+    ///
+    /// On a small table, members that each missed some rows keep the ensemble from being sure of a mistake.
+    pub fn reused_fold(&self, member: usize) -> Option<usize> {
+        let is_reused = member % 2 == 1 && self.rows <= FEW_ROWS && self.split.tried >= FOLDS;
+        Some(member / 2).filter(|&fold| is_reused && fold < self.split.tried)
+    }
+
     /// Roughly the seconds that one core needs, and the rows that all networks see, if the last contender wins.
     pub fn work(&self) -> (f64, f64) {
         let (tried, winner) = (self.split.tried, &self.families[self.contenders - 1]);
         let search = self.families.iter().map(|family| (family, self.kept(), family.priors.len() * tried));
         let curve = (winner, self.kept(), tried * self.curve_points.min(1));
-        search.chain([curve, (winner, self.rows, self.members)]).fold((0.0, 0.0), |sum, (family, rows, networks)| {
+        let fresh = (0..self.members).filter(|&member| self.reused_fold(member).is_none()).count();
+        search.chain([curve, (winner, self.rows, fresh)]).fold((0.0, 0.0), |sum, (family, rows, networks)| {
             let seen = family.options(rows).epochs as f64 * rows as f64;
             (sum.0 + family.seconds(rows) * networks as f64, sum.1 + seen * networks as f64)
         })

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use ndarray::{Array2, ArrayView1, Axis};
 use rand::Rng;
 
-use super::blend::Pick;
+use super::blend::{self, Pick};
 use super::folds::{self, Fold, Term};
 use super::plan::{Family, Plan};
 use super::{Recipe, merge};
@@ -100,15 +100,20 @@ impl<'a> Search<'a> {
         Ok(probabilities)
     }
 
-    /// The picks trained on every row, unless the run is stopped.
+    /// The final model, unless the run is stopped.
     pub fn refit(&mut self, picks: &[Pick]) -> Result<Option<Model>> {
-        let (rows, mut networks) = (self.plan.rows, Vec::new());
-        for (number, family) in self.plan.families.iter().enumerate() {
-            let own = picks.iter().filter(|(candidate, _)| candidate.family == number);
-            let member = |prior| Member { decay: Some(family.decay(prior, rows)), ..Member::default() };
-            let members: Vec<_> = own.flat_map(|&(candidate, count)| vec![member(candidate.prior); count]).collect();
+        let (plan, mut networks) = (self.plan, Vec::new());
+        let mut jobs = vec![Vec::new(); plan.families.len()];
+        for (number, candidate) in blend::members(picks).enumerate() {
+            let decay = Some(plan.families[candidate.family].decay(candidate.prior, plan.rows));
+            match plan.reused_fold(number) {
+                Some(fold) => networks.push(candidate.networks[fold].clone()),
+                None => jobs[candidate.family].push(Member { decay, ..Member::default() }),
+            }
+        }
+        for (family, members) in plan.families.iter().zip(jobs) {
             if !members.is_empty() && !self.stopped {
-                networks.extend(self.train(family, rows, members, 0, |_, _| Ok(()))?);
+                networks.extend(self.train(family, plan.rows, members, 0, |_, _| Ok(()))?);
             }
         }
         (!self.stopped).then(|| merge::merge(&networks.iter().collect::<Vec<_>>())).transpose()

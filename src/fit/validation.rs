@@ -15,7 +15,7 @@ use crate::metrics::{Scores, confusion_matrix};
 /// How a [`Fit`](super::Fit) and two baselines do on rows that had no part in training them or in choosing them.
 ///
 /// Each row is predicted by networks that did not train on it, in a blend chosen on the other rows. The final
-/// networks learn from every row, so they tend to do slightly better. Scores ignore class weights.
+/// model learns from every row, so it tends to do slightly better. Scores ignore class weights.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Validation {

@@ -12,8 +12,6 @@ use crate::train::{self, TrainOptions, Trained};
 impl Trainer {
     /// Trains an ensemble with its settings chosen by cross-validation, and estimates how well it does.
     ///
-    /// Inputs should be of moderate size, as an [`Encoding`](crate::table::Encoding) makes them.
-    ///
     /// ```
     /// use gridprop::{FitOptions, Trainer, synthetic};
     /// let fit = Trainer::cpu().fit(&synthetic::rings(200, 0)?, &FitOptions::default())?;

@@ -61,14 +61,21 @@ impl ComputeFlags {
         pool.build_global().with_context(|| format!("cannot start {threads} threads"))
     }
 
+    /// Opens the adapter that `--adapter` names, or the best.
+    pub fn gpu(&self) -> gridprop::Result<GpuTrainer> {
+        match &self.adapter {
+            Some(name) => pollster::block_on(GpuTrainer::with_adapter(name)),
+            None => pollster::block_on(GpuTrainer::new()),
+        }
+    }
+
     /// Opens a backend. Naming an adapter asks for the GPU.
     pub fn trainer(&self, backend: Backend) -> Result<Trainer> {
         Ok(match (backend, &self.adapter) {
             (Backend::Auto, None) => Trainer::auto(),
             (Backend::Cpu, None) => Trainer::cpu(),
             (Backend::Reference, None) => Trainer::reference(),
-            (Backend::Gpu, None) => pollster::block_on(GpuTrainer::new())?.into(),
-            (Backend::Auto | Backend::Gpu, Some(name)) => pollster::block_on(GpuTrainer::with_adapter(name))?.into(),
+            (Backend::Auto | Backend::Gpu, _) => self.gpu()?.into(),
             (_, Some(_)) => return Err(usage("--adapter chooses a GPU, so it needs --backend gpu")),
         })
     }

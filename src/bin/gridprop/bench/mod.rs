@@ -6,7 +6,7 @@ mod workload;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use gridprop::{BackendKind, Device, Error, Method, Trainer};
+use gridprop::{BackendKind, Device, Method, Trainer};
 use serde::Serialize;
 
 use crate::output;
@@ -44,6 +44,12 @@ fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds| seconds > 0.0).ok_or("give a positive number of seconds")
 }
 
+struct Contender {
+    trainer: Trainer,
+    /// The same GPU without its fused kernels.
+    layered: Option<Trainer>,
+}
+
 /// The figures of one workload on one backend.
 #[derive(Serialize)]
 struct Line<'a> {
@@ -60,10 +66,13 @@ struct Line<'a> {
 
 pub fn run(args: Args) -> Result<()> {
     args.compute.start_threads()?;
-    let trainers = args.trainers()?;
+    let contenders = args.contenders()?;
     if !args.compute.json {
         let mut devices = output::Aligned::text();
-        trainers.iter().map(Trainer::device).for_each(|device| _ = devices.row(device.backend, [&device]));
+        contenders
+            .iter()
+            .map(|each| each.trainer.device())
+            .for_each(|device| _ = devices.row(device.backend, [&device]));
         output::print(format_args!(
             "{devices}\n{}",
             columns(["workload", "backend", "rate", "", "performed", "plain", ""])
@@ -73,12 +82,12 @@ pub fn run(args: Args) -> Result<()> {
     let mut failures = 0;
     for (name, workload) in if args.workloads.is_empty() { USUAL.to_vec() } else { named.collect() } {
         let case = Case::new(workload, args.compute.seed)?;
-        for trainer in &trainers {
-            match args.measure(name, &case, trainer) {
+        for contender in &contenders {
+            match args.measure(name, &case, contender) {
                 Ok(line) if args.compute.json => output::print(serde_json::to_string(&line)?)?,
                 Ok(line) => output::print(line.text())?,
                 Err(error) => {
-                    output::tell(format_args!("error: {name} on {}: {error:#}", trainer.device().backend));
+                    output::tell(format_args!("error: {name} on {}: {error:#}", contender.trainer.device().backend));
                     failures += 1;
                 }
             }
@@ -95,50 +104,43 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    fn trainers(&self) -> Result<Vec<Trainer>> {
-        if self.compute.backend != Backend::Auto || self.compute.adapter.is_some() {
-            return Ok(vec![self.compute.trainer(self.compute.backend)?]);
-        }
-        let gpu = match self.compute.trainer(Backend::Gpu) {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::NoAdapter(_) | Error::Device(_))) => {
-                output::tell(format_args!("warning: {error}; timing the other backends"));
-                None
+    fn contenders(&self) -> Result<Vec<Contender>> {
+        let other = |trainer| Contender { trainer, layered: None };
+        let gpu =
+            || self.compute.gpu().map(|gpu| Contender { layered: Some(gpu.layered().into()), trainer: gpu.into() });
+        Ok(match (self.compute.backend, &self.compute.adapter) {
+            (Backend::Auto, None) => {
+                let gpu = gpu().inspect_err(|error| output::tell(format_args!("warning: {error}; timing the others")));
+                [Some(other(Trainer::cpu())), gpu.ok(), Some(other(Trainer::reference()))]
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
-            opened => Some(opened?),
-        };
-        Ok([Some(Trainer::cpu()), gpu, Some(Trainer::reference())].into_iter().flatten().collect())
+            (Backend::Auto | Backend::Gpu, _) => vec![gpu()?],
+            (backend, _) => vec![other(self.compute.trainer(backend)?)],
+        })
     }
 
     /// Seconds for one run. Real hardware runs a named workload whole; the rest is cut to keep all under a minute.
     fn limit(&self, device: &Device, is_plain: bool) -> f64 {
         let is_named = !self.workloads.is_empty();
-        self.limit.unwrap_or(match device.backend {
-            BackendKind::Reference => 0.03,
+        self.limit.unwrap_or(match (device.software, is_named) {
+            _ if device.backend == BackendKind::Reference => 0.03,
             _ if is_plain => 0.1,
-            _ if device.software => {
-                if is_named {
-                    1.0
-                } else {
-                    0.2
-                }
-            }
-            _ => {
-                if is_named {
-                    f64::INFINITY
-                } else {
-                    0.6
-                }
-            }
+            (true, true) => 1.0,
+            (true, false) => 0.15,
+            (false, true) => f64::INFINITY,
+            (false, false) => 0.6,
         })
     }
 
-    fn measure<'a>(&self, name: &'a str, case: &Case, trainer: &Trainer) -> Result<Line<'a>> {
+    fn measure<'a>(&self, name: &'a str, case: &Case, Contender { trainer, layered }: &Contender) -> Result<Line<'a>> {
         let device = trainer.device();
         let plain = match (device.backend, case.workload) {
             _ if self.fast_only => None,
             (BackendKind::Reference, _) => None,
             (_, Workload::Sweep(_)) => Some(Path { trainer: trainer.clone(), method: Method::Direct }),
-            _ => None,
+            _ => layered.clone().map(|trainer| Path { trainer, method: Method::Auto }),
         };
         let fast = case.time(&Path { trainer: trainer.clone(), method: Method::Auto }, self.limit(&device, false))?;
         let plain = plain.map(|path| case.time(&path, self.limit(&device, true))).transpose()?;

@@ -95,6 +95,8 @@ impl TrainingFlags {
             members: self.members,
             folds: self.folds,
             start: self.init.as_ref().map(read).transpose()?,
+            // The encoding has done that, unless --scale says not to.
+            standardise: false,
             seed,
             ..Default::default()
         })
