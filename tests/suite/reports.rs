@@ -41,6 +41,25 @@ fn odd_tables_and_grids_make_whole_pages() {
 }
 
 #[test]
+fn training_pages_suit_their_targets() {
+    let folder = Folder::new();
+    let table = |label: &dyn Fn(i32) -> String| {
+        "<img>,b,y\n".to_owned() + &(0..200).map(|k| format!("{},{},{}\n", k % 8, k % 5, label(k))).collect::<String>()
+    };
+    folder.write("two.csv", table(&|k| (k % 8 / 4).to_string()));
+    folder.write("forty.csv", table(&|k| format!("<script>類{}", k % 40)));
+    folder.write("soft.csv", table(&|k| format!("0.{}", k % 8 + 1)));
+    let always = ["Learning curve", "Decision surface", "Calibration", "Which columns matter"];
+    for (arguments, headings) in [
+        ("two.csv --folds 2", ["ROC curve", "On held-out rows"]),
+        ("forty.csv --folds 0 --test forty.csv", ["Confusion matrix", "On the test rows"]),
+        ("soft.csv --folds 0", ["bits a row", "On the training rows"]),
+    ] {
+        page(&folder, &format!("train {arguments} --hidden 3 --epochs 5"), &[&always[..], &headings].concat());
+    }
+}
+
+#[test]
 fn the_demo_shows_that_averaging_helps_with_noise() {
     let folder = Folder::new();
     let result = folder.json("demo --teachers 30 --sizes 64,4 --test-rows 50");

@@ -64,16 +64,22 @@ impl Axis {
         Self { ticks: self.ticks.iter().copied().step_by(stride).collect(), ..self.clone() }
     }
 
-    /// The shortest text that tells the tick from its neighbours.
+    /// In the notation that is shorter for the axis as a whole.
     fn label(&self, tick: f64) -> String {
+        let longest = |notation: usize| self.ticks.iter().map(|&tick| self.notations(tick)[notation].len()).max();
+        let scientific = longest(0) > longest(1).map(|length| length + 2);
+        self.notations(tick)[usize::from(scientific)].replace('-', "−")
+    }
+
+    /// Plain and scientific, with the digits that tell the tick from its neighbours.
+    fn notations(&self, tick: f64) -> [String; 2] {
         let span = if self.logarithmic { tick } else { self.range.end - self.range.start };
         if tick.abs() < 1e-6 * span {
-            return "0".into();
+            return ["0", "0"].map(String::from);
         }
         let digits = (tick.abs() / span).log10().max(0.0) as usize + 3;
         let rounded: f64 = format!("{tick:.digits$e}").parse().unwrap_or(tick);
-        let (plain, scientific) = (rounded.to_string(), format!("{rounded:e}"));
-        if plain.len() <= scientific.len() + 2 { plain } else { scientific }.replace('-', "−")
+        [rounded.to_string(), format!("{rounded:e}")]
     }
 }
 

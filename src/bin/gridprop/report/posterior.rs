@@ -82,7 +82,9 @@ impl Report<'_> {
             plane.decisions("MAP: the most probable one", &plane.predict(trainer, &model.map)?),
         ];
         charts.extend(plane.uncertainty("Uncertainty: where they disagree", &averaged));
-        let note = format!("Bayes weighs each network's prediction by its posterior probability. {}", plane.note());
+        let unanimous = model.bayes.shares().len() == 1;
+        let remark = if unanimous { " Here one network holds all the mass, so nothing disagrees with it." } else { "" };
+        let note = format!("Bayes weighs each network's prediction by its posterior probability.{remark} {}", plane.note());
         Ok(Some(Section::new("Predictions", note, charts)))
     }
 }

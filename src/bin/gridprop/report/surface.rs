@@ -84,7 +84,12 @@ impl<'a> Plane<'a> {
     /// Which rows the dots are, as a sentence.
     pub fn note(&self) -> String {
         let (part, rows) = (super::part_of(self.dots.len(), self.rows), super::grouped(self.rows));
-        format!("Marks are {part}the {rows} rows{}.", if self.soft { ", with their targets rounded" } else { "" })
+        let remark = match self.labels.len() {
+            _ if self.soft => ", with their targets rounded",
+            classes if classes > NAMED_CLASSES => "; with so many classes, colours repeat and there is no legend",
+            _ => "",
+        };
+        format!("Marks are {part}the {rows} rows{remark}.")
     }
 
     pub fn predict(&self, trainer: &Trainer, model: &Model) -> Result<Surface> {

@@ -67,7 +67,7 @@ impl Report<'_> {
         let (network, target) = (self.model.network(), self.encoding.target());
         let model = match self.model.shares().len() {
             1 => format!("A {network} network"),
-            members => format!("An ensemble of {members} {network} networks"),
+            members => format!("An ensemble of {members} networks ({network})"),
         };
         let quality = match scores.accuracy {
             Some(accuracy) => format!("is right {:.1}% of the time", 100.0 * accuracy),
