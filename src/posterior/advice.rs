@@ -4,6 +4,8 @@ use crate::grid::{Grid, range_text};
 
 /// The share of the mass that the prior left off the edges, and that the posterior may move onto them.
 const MOVED_TO_EDGES: f64 = 0.4;
+/// A fine grid's edges hold little even when the peak is cut off; this is how many times their prior they may hold.
+const PILED_ON_EDGES: f64 = 3.0;
 /// The mass of one value, with its negative, beyond which the grid no longer resolves a weight.
 const IN_ONE_CELL: f64 = 0.95;
 
@@ -21,7 +23,8 @@ pub(super) fn warnings(grid: &Grid, marginals: &[Vec<f64>]) -> Vec<String> {
         let centre = axis.values[mode];
         let opposite =
             axis.values.iter().position(|&value| centre != 0.0 && value == -centre).map_or(0.0, |k| marginal[k]);
-        if inside(edges) < (1.0 - MOVED_TO_EDGES) * inside(prior_edges) {
+        let peaks_on_edge = (mode == first || mode == last) && edges > PILED_ON_EDGES * prior_edges;
+        if peaks_on_edge || inside(edges) < (1.0 - MOVED_TO_EDGES) * inside(prior_edges) {
             let margin = 0.5 * (high - low);
             on_edge.push((weight, edges, range_text(low - margin, 2.0 * step, high + margin)));
         } else if marginal[mode] > IN_ONE_CELL && axis.log_prior[mode].exp() < 0.5 {

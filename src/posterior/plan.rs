@@ -75,20 +75,21 @@ impl Plan {
             widths.extend(family.iter().map(|&term| (term, symmetry.terms[term].classes as f64 / groups as f64)));
         }
         widths.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let (mut sides, mut mean, mut longest, mut table) = ([vec![], vec![]], [1.0; 2], [1.0; 2], [6.0; 2]);
+        let (mut sides, mut mean, mut longest, mut table) = ([vec![], vec![]], [1f64; 2], [1f64; 2], [12.0; 2]);
         for (term, width) in widths {
             let side = usize::from(mean[1] < mean[0]);
             sides[side].push(term);
             mean[side] *= width;
             longest[side] *= width.ceil();
-            table[side] += if symmetry.terms[term].is_unit() { 9.0 } else { 0.0 };
+            table[side] += if symmetry.terms[term].is_unit() { 7.0 } else { 0.0 };
         }
         if mean[1] > mean[0] {
             sides.reverse();
             [&mut mean, &mut longest, &mut table].into_iter().for_each(|pair| pair.reverse());
         }
-        let [a, b] = mean.map(|entries: f64| (entries / LANES as f64).ceil());
-        let per_row = a * table[0] + b * table[1] + 0.65 * a * mean[1];
+        // The CPU's kernel takes two vectors of `a` at a time.
+        let (a, b) = (2.0 * (mean[0] / (2 * LANES) as f64).ceil(), (mean[1] / LANES as f64).ceil());
+        let per_row = a * table[0] + b * table[1] + 0.95 * a * mean[1];
         let per_wild_row = 12.0 * a * mean[1] + 10.0 * (mean[0] + mean[1]);
         let overhead = 12.0 * a * mean[1] + 40.0 * (mean[0] + mean[1]) + 1e4;
         let cycles = per_row * rows as f64 + per_wild_row * wild_rows as f64 + overhead;

@@ -1,5 +1,7 @@
 //! Scores blocks on a backend, and mends in f64 what its f32 cannot tell.
 
+use std::sync::OnceLock;
+
 use super::exact::ExactRows;
 use super::mass::{cutoff, log_sum};
 use super::problem::Problem;
@@ -12,6 +14,11 @@ const TOLERATED_ERROR: f64 = 2e-4;
 /// Pairs whose costs are held at once.
 const PAIRS_AT_ONCE: usize = 1 << 16;
 
+/// A block of up to this many pairs may keep its costs, which spares scoring its best lines again.
+const KEPT_PAIRS: usize = 1 << 14;
+/// With this many rows, a logarithm and an exponential per pair are a small part of the work.
+const ROWS_THAT_REPAY_KEEPING: usize = 2000;
+
 /// A block, spelled out. A *line* is an entry of side `a` with all its pairs.
 pub(super) struct Tile<'a> {
     pub position: u64,
@@ -20,6 +27,7 @@ pub(super) struct Tile<'a> {
     pub prior: BlockPrior,
     pub a_peak: Vec<f64>,
     weights: usize,
+    costs: OnceLock<Vec<f64>>,
 }
 
 impl<'a> Tile<'a> {
@@ -31,7 +39,7 @@ impl<'a> Tile<'a> {
         let [(a_peak, mut a_mass), (b_peak, b_mass)] = sides.each_ref().map(Side::log_priors);
         a_mass.iter_mut().for_each(|mass| *mass += extent.log_copies);
         let (entries, prior) = (sides.each_ref().map(Side::entries), BlockPrior { a_mass, b_mass, b_peak });
-        Self { position, sides, entries, prior, a_peak, weights: grid.axes.len() }
+        Self { position, sides, entries, prior, a_peak, weights: grid.axes.len(), costs: OnceLock::new() }
     }
 
     /// Pairs in a line.
@@ -123,6 +131,9 @@ impl<'a> Scorer<'a> {
 
     /// Lines × entries of `b`.
     pub fn costs(&self, tile: &Tile, lines: &[usize]) -> Result<Vec<f64>> {
+        if let Some(kept) = tile.costs.get() {
+            return Ok(lines.iter().flat_map(|a| &kept[a * tile.width()..][..tile.width()]).copied().collect());
+        }
         let (a, b) = (tile.entries[0].select(lines), &tile.entries[1]);
         match self.factored {
             Some(kernels) => kernels.costs(&self.block(a, b.clone())),
@@ -131,10 +142,16 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn summary(&self, tile: &Tile) -> Result<BlockSummary> {
-        let Some(kernels) = self.factored else {
+        let is_small = tile.sides[0].count * tile.width() <= KEPT_PAIRS;
+        let keeps = is_small && self.problem.t.len() >= ROWS_THAT_REPAY_KEEPING;
+        let Some(kernels) = self.factored.filter(|_| !keeps) else {
             let lines: Vec<usize> = (0..tile.sides[0].count).collect();
-            let costs = tile.portions(&lines).map(|lines| self.costs(tile, lines)).collect::<Result<Vec<_>>>()?;
-            return Ok(BlockSummary::of_costs(&costs.concat(), &tile.prior));
+            let costs = tile.portions(&lines).map(|lines| self.costs(tile, lines)).collect::<Result<Vec<_>>>()?.concat();
+            let summary = BlockSummary::of_costs(&costs, &tile.prior);
+            if is_small {
+                tile.costs.get_or_init(|| costs);
+            }
+            return Ok(summary);
         };
         let floored = |logs: &[f64]| logs.iter().map(|log| log.max(-COST_CEILING)).collect();
         let BlockPrior { a_mass, b_mass, b_peak } = &tile.prior;

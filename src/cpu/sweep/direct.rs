@@ -1,10 +1,11 @@
-//! The direct kernel: a whole weight vector in each lane.
+//! The direct kernel: a whole weight vector in each lane, for logits of any size.
 
 use fearless_simd::prelude::*;
 
 use super::Rows;
 use super::product::Product;
-use super::strip::{ROWS_AT_ONCE, Strips, Sums};
+use super::strip::{ROWS_AT_ONCE, Strips};
+use super::sums::Sums;
 use crate::backend::Entries;
 use crate::simd::single;
 
@@ -22,7 +23,7 @@ pub fn multiply_in<S: Simd>(product: &mut Product<S>, z: S::f32s) {
 
 #[inline(always)]
 pub fn costs<S: Simd>(simd: S, rows: &Rows, points: &Entries) -> Vec<f64> {
-    let (strips, mut logits) = (Strips::new(simd, points, 1), [S::f32s::splat(simd, 0.0); RUN_ROWS]);
+    let (mut strips, mut logits) = (Strips::new(simd, points, 1), [S::f32s::splat(simd, 0.0); RUN_ROWS]);
     let mut costs = vec![0.0; points.count];
     for (strip, costs) in costs.chunks_mut(S::f32s::LEN).enumerate() {
         for (pass, t) in rows.t.chunks(PASS_ROWS).enumerate() {

@@ -7,7 +7,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::product::{self, MOST_BITS, PANEL, Product, Table};
-use super::strip::{ROWS_AT_ONCE, Strips, Sums};
+use super::strip::{ROWS_AT_ONCE, Strips};
+use super::sums::Sums;
 use super::{CHUNK_ROWS, Chunk, Rows, wild};
 use crate::backend::{Block, Entries};
 use crate::simd::single;

@@ -5,13 +5,14 @@ mod factored;
 mod product;
 mod strip;
 mod summary;
+mod sums;
 mod wild;
 
 use std::ops::Range;
 
 use crate::backend::{Block, BlockPrior, BlockSummary, Entries, Factored, Sweep, SweepRows};
 use crate::error::Result;
-use crate::simd::with_simd;
+use crate::simd::{LANES, with_simd};
 
 /// Rows whose tables are built and used while they are in the first-level cache.
 const CHUNK_ROWS: usize = 128;
@@ -23,16 +24,20 @@ struct Chunk {
 }
 
 pub(super) struct Rows<'a> {
-    /// Row-major, with [`strip::ROWS_AT_ONCE`] more rows of zeros.
+    /// A column per input, each followed by a vector of zeros.
     x: Vec<f32>,
+    stride: usize,
     t: &'a [f64],
     chunks: Vec<Chunk>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(rows: &'a SweepRows) -> Self {
-        let padding = strip::ROWS_AT_ONCE * (rows.x.len() / rows.t.len().max(1));
-        let x = rows.x.iter().map(|&value| value as f32).chain(std::iter::repeat_n(0.0, padding)).collect();
+        let (inputs, stride) = (rows.x.len() / rows.t.len().max(1), rows.t.len() + LANES);
+        let mut x = vec![0.0; inputs * stride];
+        for (input, column) in x.chunks_exact_mut(stride).enumerate() {
+            column.iter_mut().zip(rows.x.chunks_exact(inputs)).for_each(|(value, row)| *value = row[input] as f32);
+        }
         let mut chunks: Vec<Chunk> = Vec::new();
         for end in rows.run_ends.iter().map(|&end| end as usize) {
             let start = chunks.last().map_or(0, |chunk| chunk.rows.end);
@@ -44,7 +49,7 @@ impl<'a> Rows<'a> {
                 None => chunks.push(Chunk { rows: start..end, run_lengths: vec![end - start] }),
             }
         }
-        Self { x, t: &rows.t, chunks }
+        Self { x, stride, t: &rows.t, chunks }
     }
 }
 

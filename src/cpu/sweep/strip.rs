@@ -1,129 +1,122 @@
-//! A vector's worth of entries: their logits on a stretch of rows, and sums over those rows in f64.
+//! The logits of a *strip*, a vector's worth of entries.
+//!
+//! Neighbouring entries mostly differ in their output weights alone. So each distinct hidden unit is worked out once,
+//! with rows across the lanes, and a strip's logit is a short weighted sum of such *features*.
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::Rows;
+use super::sums::{Sums, wide};
+use super::{CHUNK_ROWS, Rows};
 use crate::backend::Entries;
-use crate::simd::{load, single};
+use crate::simd::{load, single, store};
 
-/// Rows whose logits are worked out together, so that their chains of arithmetic overlap.
-pub const ROWS_AT_ONCE: usize = 4;
+/// Rows whose logits are summed together, so that their chains of arithmetic overlap.
+pub const ROWS_AT_ONCE: usize = 8;
 
-/// The values from `first` on, one to a lane; lanes past the end repeat the last.
-#[inline(always)]
-pub fn wide<S: Simd>(simd: S, values: &[f64], first: usize) -> [S::f64s; 2] {
-    let lanes = S::f64s::LEN;
-    if first + 2 * lanes <= values.len() {
-        return [load(simd, &values[first..]), load(simd, &values[first + lanes..])];
-    }
-    let mut halves = [S::f64s::splat(simd, values[values.len() - 1]); 2];
-    for (lane, &value) in values.iter().skip(first).enumerate() {
-        halves[lane / lanes][lane % lanes] = value;
-    }
-    halves
+enum Feature {
+    Input(usize),
+    /// Where its weights and bias start in [`Strips::inner`].
+    Unit(usize),
 }
 
-/// A sum for each lane of an f32 vector.
-#[derive(Clone, Copy)]
-pub struct Sums<S: Simd>(pub [S::f64s; 2]);
-
-impl<S: Simd> Sums<S> {
-    #[inline(always)]
-    pub fn zero(simd: S) -> Self {
-        Self([S::f64s::splat(simd, 0.0); 2])
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, values: S::f32s, factor: f64) {
-        let (low, high) = values.widen();
-        self.0 = [low.mul_add(factor, self.0[0]), high.mul_add(factor, self.0[1])];
-    }
-
-    /// Takes whole multiples of ln 2 out of each sum, leaving less than one, and counts them up to `most`.
-    #[inline(always)]
-    pub fn take_bits(&mut self, most: f32) -> S::i32s {
-        let mut whole = self.0;
-        for (sum, whole) in self.0.iter_mut().zip(&mut whole) {
-            let bits = (*sum * std::f64::consts::LOG2_E).min(f64::from(most));
-            *whole = bits.floor();
-            *sum = (bits - *whole) * std::f64::consts::LN_2;
-        }
-        // An f32 holds only 24 bits of the count.
-        let high = [(whole[0] * (1.0 / 4096.0)).floor(), (whole[1] * (1.0 / 4096.0)).floor()];
-        let low = high[0].mul_add(-4096.0, whole[0]).narrow(high[1].mul_add(-4096.0, whole[1]));
-        (high[0].narrow(high[1]).to_int::<S::i32s>() << 12) + low.to_int::<S::i32s>()
-    }
-
-    #[inline(always)]
-    pub fn single(&self) -> S::f32s {
-        self.0[0].narrow(self.0[1])
-    }
-
-    #[inline(always)]
-    pub fn lane(&self, lane: usize) -> f64 {
-        self.0[lane / S::f64s::LEN][lane % S::f64s::LEN]
-    }
-}
-
-/// Entries in f32, a strip of them to a vector.
 pub struct Strips<'a, S: Simd> {
     form: &'a Entries,
     pub count: usize,
-    /// Strips × parameters.
-    parameters: Vec<S::f32s>,
-    /// Whether any entry has a `v`; most sides have none.
-    has_linear: bool,
+    /// Each strip's bias, and its range of features.
+    strips: Vec<(S::f32s, Range<usize>)>,
+    features: Vec<Feature>,
+    /// For each feature, its weight in each lane.
+    outer: Vec<S::f32s>,
+    inner: Vec<f32>,
+    /// The values of one strip's features.
+    values: Vec<[f32; CHUNK_ROWS]>,
 }
 
 impl<'a, S: Simd> Strips<'a, S> {
     /// Enough strips for the entries, rounded up to a multiple of `multiple`.
     #[inline(always)]
     pub fn new(simd: S, form: &'a Entries, multiple: usize) -> Self {
-        let count = form.count.div_ceil(S::f32s::LEN).next_multiple_of(multiple);
-        let mut parameters = Vec::with_capacity(count * form.width());
-        for strip in 0..count {
-            for k in 0..form.width() {
-                parameters.push(Sums::<S>(wide(simd, form.parameter(k), strip * S::f32s::LEN)).single());
-            }
-        }
-        let linear = &form.parameters[form.units * (form.inputs + 2) * form.count..][..form.inputs * form.count];
-        Self { form, count, parameters, has_linear: linear.iter().fold(false, |any, &v| any | (v != 0.0)) }
-    }
-
-    /// Fills `logits`, whose length is a multiple of [`ROWS_AT_ONCE`], from the row numbered `first` on.
-    #[inline(always)]
-    pub fn logits(&self, strip: usize, rows: &Rows, first: usize, logits: &mut [S::f32s]) {
-        let (inputs, width) = (self.form.inputs, self.form.width());
-        let (units, linear) = self.parameters[strip * width..][..width].split_at(width - inputs - 1);
-        let (x, logits) = (&rows.x[first * inputs..], logits.as_chunks_mut::<ROWS_AT_ONCE>().0);
-        if self.has_linear {
-            for (z, x) in logits.iter_mut().zip(x.chunks_exact(ROWS_AT_ONCE * inputs)) {
-                *z = affine::<S>(linear, x);
-            }
-        } else {
-            logits.fill([linear[inputs]; ROWS_AT_ONCE]);
-        }
-        for unit in units.chunks_exact(inputs + 2) {
-            let (inner, outer) = (&unit[..=inputs], unit[inputs + 1]);
-            for (z, x) in logits.iter_mut().zip(x.chunks_exact(ROWS_AT_ONCE * inputs)) {
-                for (z, sum) in z.iter_mut().zip(affine::<S>(inner, x)) {
-                    *z = single::activate::<S>(self.form.activation, sum).mul_add(outer, *z);
+        let (lanes, inputs, zero) = (S::f32s::LEN, form.inputs, S::f32s::splat(simd, 0.0));
+        let (count, linear) = (form.count.div_ceil(lanes).next_multiple_of(multiple), form.units * (inputs + 2));
+        let (mut strips, mut features, mut outer) = (Vec::with_capacity(count), Vec::new(), Vec::new());
+        let (mut inner, mut most_features) = (Vec::new(), 0);
+        let changes: Vec<_> = (0..form.units).map(|unit| changes(form, unit)).collect();
+        let lane_numbers = S::f32s::from_fn(simd, |lane| lane as f32);
+        for first in (0..count * lanes).step_by(lanes) {
+            let start = features.len();
+            for input in 0..inputs {
+                let weights = Sums::<S>(wide(simd, form.parameter(linear + input), first)).single();
+                if weights.simd_ne(0.0).any_true() {
+                    features.push(Feature::Input(input));
+                    outer.push(weights);
                 }
             }
+            for (unit, changes) in changes.iter().enumerate() {
+                let base = unit * (inputs + 2);
+                let mut weights = Sums::<S>(wide(simd, form.parameter(base + inputs + 1), first)).single();
+                for entry in (first..form.count.min(first + lanes)).rev() {
+                    if entry == first || changes[entry] {
+                        let earlier = lane_numbers.simd_lt((entry - first) as f32);
+                        features.push(Feature::Unit(inner.len()));
+                        inner.extend((base..=base + inputs).map(|k| form.parameters[k * form.count + entry] as f32));
+                        outer.push(earlier.select(zero, weights));
+                        weights = earlier.select(weights, zero);
+                    }
+                }
+            }
+            let bias = Sums::<S>(wide(simd, form.parameter(linear + inputs), first)).single();
+            strips.push((bias, start..features.len()));
+            most_features = most_features.max(features.len() - start);
+        }
+        Self { form, count, strips, features, outer, inner, values: vec![[0.0; CHUNK_ROWS]; most_features] }
+    }
+
+    /// Fills `logits`, at most a chunk and a multiple of [`ROWS_AT_ONCE`] long, from the row numbered `first` on.
+    #[inline(always)]
+    pub fn logits(&mut self, strip: usize, rows: &Rows, first: usize, logits: &mut [S::f32s]) {
+        let (bias, features) = self.strips[strip].clone();
+        let (simd, inputs, length) = (bias.token(), self.form.inputs, logits.len().next_multiple_of(S::f32s::LEN));
+        for (feature, values) in self.features[features.clone()].iter().zip(&mut self.values) {
+            let values = &mut values[..length];
+            let weights = match *feature {
+                Feature::Unit(start) => &self.inner[start..=start + inputs],
+                Feature::Input(input) => {
+                    values.copy_from_slice(&rows.x[input * rows.stride + first..][..length]);
+                    continue;
+                }
+            };
+            for (vector, values) in values.chunks_exact_mut(S::f32s::LEN).enumerate() {
+                let mut sum = S::f32s::splat(simd, weights[inputs]);
+                for (input, &weight) in weights[..inputs].iter().enumerate() {
+                    let x: S::f32s = load(simd, &rows.x[input * rows.stride + first + vector * S::f32s::LEN..]);
+                    sum = x.mul_add(weight, sum);
+                }
+                store::<S, _>(single::activate::<S>(self.form.activation, sum), values);
+            }
+        }
+        let groups = logits.as_chunks_mut::<ROWS_AT_ONCE>().0.iter_mut().take(CHUNK_ROWS / ROWS_AT_ONCE);
+        for (group, logits) in groups.enumerate() {
+            let mut sums = [bias; ROWS_AT_ONCE];
+            for (weights, values) in self.outer[features.clone()].iter().zip(&self.values) {
+                for (sum, &value) in sums.iter_mut().zip(&values.as_chunks::<ROWS_AT_ONCE>().0[group]) {
+                    *sum = weights.mul_add(value, *sum);
+                }
+            }
+            *logits = sums;
         }
     }
 }
 
-/// Weights and then a bias, on each of these rows.
+/// For each entry, whether this unit's weights or bias differ from those of the entry before.
 #[inline(always)]
-fn affine<S: Simd>(weights: &[S::f32s], x: &[f32]) -> [S::f32s; ROWS_AT_ONCE] {
-    let (&bias, weights) = weights.split_last().expect("there is a bias");
-    let mut sums = [bias; ROWS_AT_ONCE];
-    let rows: [&[f32]; ROWS_AT_ONCE] = std::array::from_fn(|row| &x[row * weights.len()..][..weights.len()]);
-    for (input, weight) in weights.iter().enumerate() {
-        for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum = weight.mul_add(row[input], *sum);
+fn changes(form: &Entries, unit: usize) -> Vec<bool> {
+    let mut changes = vec![false; form.count];
+    for values in (0..=form.inputs).map(|k| form.parameter(unit * (form.inputs + 2) + k)) {
+        for (changed, (value, before)) in changes[1..].iter_mut().zip(values[1..].iter().zip(values)) {
+            *changed |= value != before;
         }
     }
-    sums
+    changes
 }

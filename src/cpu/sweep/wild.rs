@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::direct::multiply_in;
 use super::product::{MOST_BITS, PANEL, Product};
-use super::strip::{Sums, wide};
+use super::sums::{Sums, wide};
 use crate::backend::Block;
 use crate::simd::single;
 

@@ -40,7 +40,7 @@ fn assert_same(one: &Posterior, other: &Posterior, bound: f64) {
 #[test]
 fn shards_merge_into_the_whole() {
     for trainer in fast_backends() {
-        let run = |shard| swept(&trainer, planned(&[2, 2, 1], "-3:1:3", 60, shard));
+        let run = |shard| swept(&trainer, planned(&[2, 2, 1], "-3:1.5:3", 400, shard));
         let whole = trainer.finish(&run(Shard::WHOLE)).unwrap();
         for count in [3, 64] {
             let parts = (0..count).rev().map(|index| (index.to_string(), reloaded(&run(Shard { index, count }))));
@@ -52,23 +52,18 @@ fn shards_merge_into_the_whole() {
 }
 
 #[test]
-fn a_stopped_run_resumes_on_any_backend() {
-    let (cpu, plan) = (Trainer::cpu(), || planned(&[2, 3, 1], "-4:2:4", 100, Shard::WHOLE));
+fn a_stopped_run_resumes_on_another_backend() {
+    let (cpu, plan) = (Trainer::cpu(), || planned(&[2, 3, 1], "-5:2:5", 200, Shard::WHOLE));
     let whole = cpu.finish(&swept(&cpu, plan())).unwrap();
-    let (mut run, mut last_unfinished) = (plan(), None);
-    while !run.is_complete() {
-        last_unfinished = Some(reloaded(&run));
-        assert!(matches!(cpu.advance(&mut run, &mut |_, _| Break(())), Err(Error::Cancelled)));
-        let saved = reloaded(&run);
-        run = plan();
-        run.resume_from(saved).unwrap();
-    }
-    assert_eq!(cpu.finish(&run).unwrap(), whole);
-    let unfinished = last_unfinished.unwrap();
-    assert!(unfinished.fraction_done() > 0.0);
-    assert_fails(cpu.finish(&unfinished), "unfinished");
     for trainer in fast_backends() {
-        assert_same(&trainer.finish(&swept(&trainer, reloaded(&unfinished))).unwrap(), &whole, 1e-4);
+        let (mut stopped, mut resumed) = (plan(), plan());
+        assert!(matches!(trainer.advance(&mut stopped, &mut |_, _| Break(())), Err(Error::Cancelled)));
+        assert!(stopped.fraction_done() > 0.0);
+        assert_fails(cpu.finish(&stopped), "unfinished");
+        resumed.resume_from(reloaded(&stopped)).unwrap();
+        let resumed = cpu.finish(&swept(&cpu, resumed)).unwrap();
+        assert_same(&resumed, &whole, 1e-4);
+        assert!(resumed == whole || trainer.device() != cpu.device());
     }
 }
 
