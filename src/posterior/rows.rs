@@ -34,7 +34,7 @@ impl Sums {
     fn of(parts: &[Vec<f64>]) -> Self {
         let mut sums = Self { total: parts[0].clone(), largest: parts[0].clone() };
         for part in &parts[1..] {
-            sums.total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+            add(&mut sums.total, part);
             sums.largest.iter_mut().zip(part).for_each(|(largest, part)| *largest = largest.max(*part));
         }
         sums
@@ -49,10 +49,11 @@ impl Sums {
 
 impl Reach {
     pub fn new(grid: &Grid, terms: &[Term], x: ArrayView2<f64>) -> Self {
+        let flat = x.to_slice().expect("rows are in standard layout");
         let product = |weight: usize, parameter: usize| {
             let largest = grid.axes[weight].largest();
             match parameter < x.ncols() {
-                true => x.column(parameter).iter().map(|x| largest * x.abs()).collect(),
+                true => flat.chunks_exact(x.ncols()).map(|row| largest * row[parameter].abs()).collect(),
                 false => vec![largest; x.nrows()],
             }
         };
@@ -101,25 +102,42 @@ impl Reach {
         sides: Option<&[Vec<usize>; 2]>,
     ) -> (SweepRows, ExactRows) {
         let (flat, inputs) = (x.to_slice().expect("rows are in standard layout"), x.ncols());
-        let (wild, tame): (Vec<usize>, Vec<usize>) = (0..t.len()).partition(|&row| self.is_wild(row, sides.is_some()));
-        let mut rows = SweepRows { t: tame.iter().map(|&row| t[row]).collect(), ..SweepRows::default() };
-        match wild.is_empty() {
-            true => rows.x = flat.to_vec(),
-            false => tame.iter().for_each(|row| rows.x.extend_from_slice(&flat[row * inputs..][..inputs])),
-        }
+        let wild: Vec<usize> = (0..t.len()).filter(|&row| self.is_wild(row, sides.is_some())).collect();
+        let mut rows = SweepRows { x: flat.to_vec(), t: t.to_vec(), run_ends: Vec::new() };
+        remove(&mut rows.x, inputs, &wild);
+        remove(&mut rows.t, 1, &wild);
         if let Some(sides) = sides {
+            let [mut largest, other] = sides.each_ref().map(|terms| {
+                let mut sums = vec![0.0f64; t.len()];
+                terms.iter().for_each(|&term| add(&mut sums, &self.terms[term]));
+                sums
+            });
+            largest.iter_mut().zip(other).for_each(|(own, other)| *own = own.max(other));
+            remove(&mut largest, 1, &wild);
             let (mut bits, mut length) = (0.0, 0);
-            for (place, &row) in tame.iter().enumerate() {
-                let side = |terms: &[usize]| terms.iter().map(|&term| self.terms[term][row]).sum::<f64>();
-                let own = 1.0 + LOG2_E * side(&sides[0]).max(side(&sides[1]));
+            for (place, own) in largest.into_iter().map(|largest| 1.0 + LOG2_E * largest).enumerate() {
                 if length == LONGEST_RUN || length > 0 && bits + own > RUN_BITS {
                     rows.run_ends.push(place as u32);
                     (bits, length) = (0.0, 0);
                 }
                 (bits, length) = (bits + own, length + 1);
             }
-            rows.run_ends.extend((length > 0).then_some(tame.len() as u32));
+            rows.run_ends.extend((length > 0).then_some(rows.t.len() as u32));
         }
         (rows, ExactRows::new(x, Some(t), wild.into_iter()))
     }
+}
+
+fn add(sums: &mut [f64], parts: &[f64]) {
+    sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+}
+
+/// Takes out these rows, which ascend, of `width` values each.
+fn remove(values: &mut Vec<f64>, width: usize, rows: &[usize]) {
+    let count = values.len() / width;
+    for (gone, &row) in rows.iter().enumerate() {
+        let next = rows.get(gone + 1).copied().unwrap_or(count);
+        values.copy_within((row + 1) * width..next * width, (row - gone) * width);
+    }
+    values.truncate((count - rows.len()) * width);
 }

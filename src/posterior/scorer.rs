@@ -146,7 +146,8 @@ impl<'a> Scorer<'a> {
         let keeps = is_small && self.problem.t.len() >= ROWS_THAT_REPAY_KEEPING;
         let Some(kernels) = self.factored.filter(|_| !keeps) else {
             let lines: Vec<usize> = (0..tile.sides[0].count).collect();
-            let costs = tile.portions(&lines).map(|lines| self.costs(tile, lines)).collect::<Result<Vec<_>>>()?.concat();
+            let costs =
+                tile.portions(&lines).map(|lines| self.costs(tile, lines)).collect::<Result<Vec<_>>>()?.concat();
             let summary = BlockSummary::of_costs(&costs, &tile.prior);
             if is_small {
                 tile.costs.get_or_init(|| costs);

@@ -26,7 +26,13 @@ pub fn exp<S: Simd>(x: S::f64s) -> S::f64s {
     let shifted = x.mul_add(std::f64::consts::LOG2_E, ROUND);
     let whole = shifted - ROUND;
     let rest = whole.mul_add(-LN_2[1], whole.mul_add(-LN_2[0], x));
-    S::f64s::from_bits(polynomial::<S, _, 13>(rest, TAYLOR).to_bits() + (shifted.to_bits() << 52))
+    // Three short chains overlap, where Horner's rule would be one long one.
+    let (terms, square) = (TAYLOR[1..].as_chunks::<4>().0, rest * rest);
+    let (high, middle, low) = (terms[0], terms[1], terms[2]);
+    let high = (square * square).mul_add(TAYLOR[0], polynomial::<S, _, 4>(rest, high));
+    let high = high.mul_add(square * square, polynomial::<S, _, 4>(rest, middle));
+    let sum = high.mul_add(square * square, polynomial::<S, _, 4>(rest, low));
+    S::f64s::from_bits(sum.to_bits() + (shifted.to_bits() << 52))
 }
 
 /// Accurate in absolute terms.

@@ -28,15 +28,34 @@ pub fn exp<S: Simd>(x: S::f32s) -> S::f32s {
 /// As [`exp`], for arguments known to be within [`EXP_RANGE`].
 #[inline(always)]
 pub fn exp_in_range<S: Simd>(x: S::f32s) -> S::f32s {
+    exp_in_step::<S, 1>([x])[0]
+}
+
+/// As [`exp_in_range`] on several vectors in step: a CPU overlaps only a few such long chains by itself.
+#[inline(always)]
+pub fn exp_in_step<S: Simd, const N: usize>(x: [S::f32s; N]) -> [S::f32s; N] {
     // Adding 1.5·2²³ leaves the nearest integer in the low bits, here with the exponent's bias.
     const ROUND: f32 = 12_582_912.0 + 127.0;
     // ln 2, split so that the high part times any exponent is exact.
     const LN_2: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
     const MINIMAX: [f32; 7] = [0.001_384_366_3, 0.008_374_166, 0.041_668, 0.166_664_32, 0.499_999_94, 1.0, 1.0];
-    let shifted = x.mul_add(std::f32::consts::LOG2_E, ROUND);
-    let whole = shifted - ROUND;
-    let rest = whole.mul_add(-LN_2[1], whole.mul_add(-LN_2[0], x));
-    polynomial::<S, _, 7>(rest, MINIMAX) * S::f32s::from_bits(shifted.to_bits() << 23)
+    let (mut shifted, mut rest, mut sums) = (x, x, [S::f32s::splat(x[0].token(), MINIMAX[0]); N]);
+    for k in 0..N {
+        shifted[k] = x[k].mul_add(std::f32::consts::LOG2_E, ROUND);
+    }
+    for k in 0..N {
+        let whole = shifted[k] - ROUND;
+        rest[k] = whole.mul_add(-LN_2[1], whole.mul_add(-LN_2[0], x[k]));
+    }
+    for &coefficient in &MINIMAX[1..] {
+        for k in 0..N {
+            sums[k] = sums[k].mul_add(rest[k], coefficient);
+        }
+    }
+    for k in 0..N {
+        sums[k] *= S::f32s::from_bits(shifted[k].to_bits() << 23);
+    }
+    sums
 }
 
 /// A minimax rational function. It is exactly ±1 at the clamp, so a saturated unit has no slope.

@@ -14,11 +14,17 @@ const RUN_ROWS: usize = 64;
 /// Rows between logarithms, so that exponents stay small.
 const PASS_ROWS: usize = 1 << 24;
 
-/// `1 + exp(−|z|)` is multiplied in; its logarithm and `max(z, 0) − t·z` make up the loss.
+/// Multiplies in `1 + exp(−|z|)` for the first `count` logits; its logarithm and `max(z, 0) − t·z` make up the loss.
 #[inline(always)]
-pub fn multiply_in<S: Simd>(product: &mut Product<S>, z: S::f32s) {
-    let rest = single::exp_in_range::<S>((-z.abs()).max(-40.0));
-    product.mantissa = product.mantissa.mul_add(rest, product.mantissa);
+pub fn multiply_in<S: Simd, const N: usize>(product: &mut Product<S>, mut logits: [S::f32s; N], count: usize) {
+    for z in &mut logits {
+        *z = (-z.abs()).max(-40.0);
+    }
+    for (row, rest) in single::exp_in_step::<S, N>(logits).into_iter().enumerate() {
+        if row < count {
+            product.mantissa = product.mantissa.mul_add(rest, product.mantissa);
+        }
+    }
 }
 
 #[inline(always)]
@@ -33,7 +39,9 @@ pub fn costs<S: Simd>(simd: S, rows: &Rows, points: &Entries) -> Vec<f64> {
                 strips.logits(strip, rows, pass * PASS_ROWS + run * RUN_ROWS, logits);
                 for (&z, &t) in logits.iter().zip(t) {
                     hinges.add((z * (1.0 - t) as f32).max(z * -t as f32), 1.0);
-                    multiply_in(&mut product, z);
+                }
+                for (group, &z) in logits.as_chunks::<ROWS_AT_ONCE>().0.iter().enumerate() {
+                    multiply_in(&mut product, z, t.len() - group * ROWS_AT_ONCE);
                 }
                 product.carry(S::i32s::splat(simd, 0));
             }

@@ -1,5 +1,6 @@
 //! The factored kernel, from `cost = ln Πᵢ (exp(−zₐ) + exp(z_b)) + Σᵢ (1 − t)·zₐ − Σᵢ t·z_b`.
 //!
+//! Rows with `t < ½` swap the roles of the two sides, so that hard labels leave side `a` no sum.
 //! Whole bits of the two sums go into the product's exponent after each chunk, so it follows the cost and stays small.
 
 use std::ops::Range;
@@ -41,10 +42,22 @@ impl<'a, S: Simd> Side<'a, S> {
     fn tabulate(&mut self, strip: usize, rows: &Rows, chunk: &Chunk, slot: usize, is_a: bool) {
         let table = &mut self.tables[slot * self.stride..][..chunk.rows.len().next_multiple_of(ROWS_AT_ONCE)];
         self.strips.logits(strip, rows, chunk.rows.start, table);
-        let mut linear = self.linear[strip];
-        for (z, &t) in table.iter_mut().zip(&rows.t[chunk.rows.clone()]) {
-            linear.add(*z, if is_a { 1.0 - t } else { -t });
-            *z = single::exp_in_range::<S>(if is_a { -*z } else { *z });
+        let (mut linear, side) = (self.linear[strip], if is_a { -1.0 } else { 1.0 });
+        if chunk.is_soft || !is_a {
+            for ((z, &t), &sign) in table.iter().zip(&rows.t[chunk.rows.clone()]).zip(&rows.signs[chunk.rows.clone()]) {
+                linear.add(*z, f64::from((sign > 0.0) == is_a) - t);
+            }
+        }
+        for (z, signs) in table
+            .as_chunks_mut::<ROWS_AT_ONCE>()
+            .0
+            .iter_mut()
+            .zip(rows.signs[chunk.rows.start..].as_chunks::<ROWS_AT_ONCE>().0)
+        {
+            for (z, sign) in z.iter_mut().zip(signs) {
+                *z *= side * sign;
+            }
+            *z = single::exp_in_step::<S, ROWS_AT_ONCE>(*z);
         }
         self.bits[slot] = linear.take_bits(MOST_BITS as f32);
         self.linear[strip] = linear;

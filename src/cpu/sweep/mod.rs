@@ -21,6 +21,8 @@ const CHUNK_ROWS: usize = 128;
 struct Chunk {
     rows: Range<usize>,
     run_lengths: Vec<usize>,
+    /// Whether any target is a fraction.
+    is_soft: bool,
 }
 
 pub(super) struct Rows<'a> {
@@ -28,6 +30,8 @@ pub(super) struct Rows<'a> {
     x: Vec<f32>,
     stride: usize,
     t: &'a [f64],
+    /// −1 for a target below ½, and otherwise 1; padded like a column.
+    signs: Vec<f32>,
     chunks: Vec<Chunk>,
 }
 
@@ -46,10 +50,14 @@ impl<'a> Rows<'a> {
                     chunk.rows.end = end;
                     chunk.run_lengths.push(end - start);
                 }
-                None => chunks.push(Chunk { rows: start..end, run_lengths: vec![end - start] }),
+                None => chunks.push(Chunk { rows: start..end, run_lengths: vec![end - start], is_soft: false }),
             }
         }
-        Self { x, stride, t: &rows.t, chunks }
+        for chunk in &mut chunks {
+            chunk.is_soft = rows.t[chunk.rows.clone()].iter().fold(false, |any, &t| any | (t * (1.0 - t) != 0.0));
+        }
+        let signs = rows.t.iter().map(|&t| if t < 0.5 { -1.0 } else { 1.0 }).chain([0.0; LANES]).collect();
+        Self { x, stride, t: &rows.t, signs, chunks }
     }
 }
 

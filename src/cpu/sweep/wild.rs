@@ -24,7 +24,7 @@ pub fn multiply<S: Simd>(simd: S, block: &Block, panel: usize, products: &mut [[
                 for (hinge, z) in hinges.0.iter_mut().zip(z) {
                     *hinge += (z * (1.0 - t)).max(z * -t);
                 }
-                multiply_in(&mut product, Sums::<S>(z).single());
+                multiply_in(&mut product, [Sums::<S>(z).single()], 1);
                 if row % 64 == 63 {
                     product.carry(S::i32s::splat(simd, 0));
                 }
