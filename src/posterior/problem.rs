@@ -64,10 +64,14 @@ impl Problem {
         }
     }
 
+    pub fn exact_rows(&self) -> &ExactRows {
+        self.exact.get_or_init(|| ExactRows::new(self.x.view(), Some(self.t.view()), 0..self.t.len()))
+    }
+
     /// The costs in f64 of points given by their digits.
     pub fn exact_costs(&self, points: &[Vec<u32>]) -> Vec<f64> {
-        let rows = self.exact.get_or_init(|| ExactRows::new(self.x.view(), Some(self.t.view()), 0..self.t.len()));
-        rows.costs(&whole_points(&self.grid, &self.symmetry.terms, points.len(), |point, weight| points[point][weight]))
+        let digit = |point: usize, weight: usize| points[point][weight];
+        self.exact_rows().costs(&whole_points(&self.grid, &self.symmetry.terms, points.len(), digit))
     }
 
     pub fn point(&self, index: u64, cost: f64, log_evidence: f64) -> Point {

@@ -12,6 +12,8 @@ use crate::network::Activation;
 
 /// Where parts of a logit this large can cancel, f32 would lose more than about 3e-5 of it.
 const FRAGILE: f64 = 1024.0;
+/// Terms up to this size may cancel on every row, and their rounding still stays within a row's allowance.
+const HARMLESS: f64 = 12.0;
 /// Sums this large are too near the end of the f32 range.
 const OVERFLOWING: f64 = 1e33;
 
@@ -22,6 +24,8 @@ pub(super) struct Reach {
     total: Vec<f64>,
     /// For each row, the size of what can cancel; f32 loses about 3e-8 of it.
     cancelling: Vec<f64>,
+    /// What larger terms than that may add to a cost's error: saturated units round the same way on every row.
+    pub drift: f64,
 }
 
 /// Sums of magnitudes, a sum per row, that remember their largest part.
@@ -71,7 +75,9 @@ impl Reach {
         let terms: Vec<Vec<f64>> = terms.iter().map(&mut bound).collect();
         let sums = Sums::of(&terms);
         cancelling.iter_mut().zip(sums.cancelling()).for_each(|(most, own)| *most = most.max(own));
-        Self { terms, total: sums.total, cancelling }
+        let tame = sums.cancelling().zip(&cancelling).filter(|(_, most)| **most <= FRAGILE);
+        let drift = 1.2e-7 * tame.map(|(own, _)| (own - HARMLESS).max(0.0)).sum::<f64>();
+        Self { terms, total: sums.total, cancelling, drift }
     }
 
     /// Whether a kernel needs the host's f64 for this row.
@@ -91,7 +97,7 @@ impl Reach {
     /// What a kernel's cost may be off by, apart from a share of its size.
     pub fn cost_error(&self) -> f64 {
         let squares: f64 = self.cancelling.iter().filter(|&&size| size <= FRAGILE).map(|size| size * size).sum();
-        2.5e-7 * self.total.len() as f64 + 1e-8 * squares.sqrt()
+        2.5e-7 * self.total.len() as f64 + 1e-8 * squares.sqrt() + self.drift
     }
 
     /// The rows for a kernel and the wild ones; `sides` are those of the factored kernels, if they are used.

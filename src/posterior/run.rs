@@ -239,7 +239,8 @@ pub(crate) fn every_cost(
                     }
                 }
             }
-            scorer.direct(&whole_points(grid, &problem.symmetry.terms, count, |point, k| digits[point * weights + k]))
+            let points = whole_points(grid, &problem.symmetry.terms, count, |point, k| digits[point * weights + k]);
+            if scorer.drifts() { Ok(problem.exact_rows().costs(&points)) } else { scorer.direct(&points) }
         };
         while *next < grid.points() {
             let firsts: Vec<u64> =

@@ -104,6 +104,11 @@ impl<'a> Scorer<'a> {
         self.error.map_or(0.0, |error| error + 3e-7 * (cost.abs() - self.problem.t.len() as f64).max(0.0))
     }
 
+    /// Whether the grid's values are so large that f32 costs may miss the accuracy they owe.
+    pub fn drifts(&self) -> bool {
+        self.error.is_some() && self.problem.reach.drift > 5e-5 + 1e-7 * self.problem.t.len() as f64
+    }
+
     /// The logarithm of the share of mass that may keep its f32 cost; at least 0 if all may.
     pub fn log_rough_share(&self, cost: f64) -> f64 {
         let error = self.error(cost);

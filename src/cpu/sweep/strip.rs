@@ -10,6 +10,7 @@ use fearless_simd::prelude::*;
 use super::sums::{Sums, wide};
 use super::{CHUNK_ROWS, Rows};
 use crate::backend::Entries;
+use crate::network::Activation;
 use crate::simd::{load, single, store};
 
 /// Rows whose logits are summed together, so that their chains of arithmetic overlap.
@@ -93,7 +94,7 @@ impl<'a, S: Simd> Strips<'a, S> {
                     let x: S::f32s = load(simd, &rows.x[input * rows.stride + first + vector * S::f32s::LEN..]);
                     sum = x.mul_add(weight, sum);
                 }
-                store::<S, _>(single::activate::<S>(self.form.activation, sum), values);
+                store::<S, _>(activate::<S>(self.form.activation, sum), values);
             }
         }
         let groups = logits.as_chunks_mut::<ROWS_AT_ONCE>().0.iter_mut().take(CHUNK_ROWS / ROWS_AT_ONCE);
@@ -107,6 +108,17 @@ impl<'a, S: Simd> Strips<'a, S> {
             *logits = sums;
         }
     }
+}
+
+/// Many rows are nearly saturated, where the bias of the quick `tanh` would add up.
+#[inline(always)]
+fn activate<S: Simd>(activation: Activation, g: S::f32s) -> S::f32s {
+    let quick = single::activate::<S>(activation, g);
+    if activation != Activation::Tanh {
+        return quick;
+    }
+    let decay = single::exp::<S>(g.abs() * -2.0);
+    g.abs().simd_lt(0.5).select(quick, (decay / (decay + 1.0)).mul_add(-2.0, 1.0).copysign(g))
 }
 
 /// For each entry, whether this unit's weights or bias differ from those of the entry before.

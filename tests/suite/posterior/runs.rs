@@ -68,6 +68,18 @@ fn a_stopped_run_resumes_on_another_backend() {
 }
 
 #[test]
+fn a_checkpoint_of_format_version_1_resumes() {
+    let (run, _) = PosteriorRun::from_bytes(include_bytes!("../../fixtures/checkpoint-v1.safetensors")).unwrap();
+    assert!(!run.is_complete());
+    let cpu = Trainer::cpu();
+    let whole = cpu.posterior(run.grid(), &run.data(), run.options()).unwrap();
+    let resumed = cpu.finish(&swept(&cpu, run)).unwrap();
+    assert_within([&resumed.log_evidence], [&whole.log_evidence], 1e-5, "evidence");
+    assert_within(resumed.marginals.iter().flatten(), whole.marginals.iter().flatten(), 1e-5, "marginals");
+    assert_eq!((resumed.map.index, resumed.draws.nrows()), (whole.map.index, 20));
+}
+
+#[test]
 fn parts_that_do_not_belong_together_are_named() {
     let part = |name: &str, index, rows| {
         (name.to_owned(), swept(&Trainer::cpu(), planned(&[2, 1], "-1:1:1", rows, Shard { index, count: 3 })))
