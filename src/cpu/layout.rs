@@ -1,5 +1,7 @@
 //! Where the kernels keep a network's weights, and how many rows they take at a time.
 
+use std::{borrow::Cow, ops::Range};
+
 use ndarray::ArrayView1;
 
 use super::kernels::Strided;
@@ -7,10 +9,12 @@ use crate::network::{Activation, Layer, Network};
 use crate::simd::LANES;
 
 /// The rows of one tile of a product, and so the fewest that a block should hold.
-pub const TILE_ROWS: usize = 4 * LANES;
+const TILE_ROWS: usize = 4 * LANES;
 const MOST_BLOCK_ROWS: usize = 512;
 /// Numbers that fit the smallest first-level cache in use.
 const CACHED_VALUES: usize = 8192;
+/// Weights past which gradients no longer stay in a core's own cache.
+const CACHED_WEIGHTS: usize = 1 << 15;
 
 /// A layer and its place in the kernels' weight vector. The bias is the weight of one more input, which is always 1.
 #[derive(Clone, Copy)]
@@ -39,20 +43,18 @@ impl Stage {
         self.start + (self.layer.outputs * self.unit_stride).max((self.layer.inputs + 1) * self.input_stride)
     }
 
-    /// Calls `visit` with each weight's number in the network's order, and its place here.
+    /// Calls `visit` with each run of weights: their numbers in the network's order, and their first place and stride.
     #[inline]
-    fn each_weight(&self, mut visit: impl FnMut(usize, usize)) {
+    fn each_run(&self, mut visit: impl FnMut(Range<usize>, usize, usize)) {
         let Layer { inputs, outputs, offset, .. } = self.layer;
         // A few inputs at a time, so that a transposition stays in the cache.
-        let at_once = if self.units_across_lanes() { LANES } else { inputs };
-        for first in (0..inputs).step_by(at_once) {
+        for run in pieces(0..inputs, if self.units_across_lanes() { LANES } else { inputs }) {
             for unit in 0..outputs {
                 let (number, place) = (offset + unit * inputs, self.start + unit * self.unit_stride);
-                (first..inputs.min(first + at_once)).for_each(|k| visit(number + k, place + k * self.input_stride));
+                visit(number + run.start..number + run.end, place + run.start * self.input_stride, self.input_stride);
             }
         }
-        let biases = self.start + inputs * self.input_stride;
-        self.layer.bias().enumerate().for_each(|(unit, number)| visit(number, biases + unit * self.unit_stride));
+        visit(self.layer.bias(), self.start + inputs * self.input_stride, self.unit_stride);
     }
 }
 
@@ -69,12 +71,12 @@ pub struct Layout {
 impl Layout {
     /// For forward passes over this many rows.
     pub fn forward(network: &Network, rows: usize) -> Self {
-        Self::new(network, rows, |_, _| false)
+        Self::new(network, rows, TILE_ROWS, |_, _| false)
     }
 
     /// For gradients over batches of this many rows. Its size is a multiple of [`LANES`].
     pub fn backward(network: &Network, batch: usize) -> Self {
-        let layout = Self::new(network, batch, |layer, block_rows| {
+        let layout = Self::new(network, batch, Self::least_rows(network), |layer, block_rows| {
             // Vector operations in a block's gradient, either way, and in updating the padding.
             let (rows, inputs) = (batch.min(block_rows), layer.inputs + 1);
             let (row_vectors, unit_vectors) = (rows.div_ceil(LANES), layer.outputs.div_ceil(LANES));
@@ -85,10 +87,20 @@ impl Layout {
         Self { size: layout.size.next_multiple_of(LANES), ..layout }
     }
 
-    fn new(network: &Network, rows: usize, units_across_lanes: impl Fn(&Layer, usize) -> bool) -> Self {
+    /// The fewest rows that repay going through a gradient.
+    pub fn least_rows(network: &Network) -> usize {
+        if network.dense_count() > CACHED_WEIGHTS { 2 * TILE_ROWS } else { TILE_ROWS }
+    }
+
+    fn new(
+        network: &Network,
+        rows: usize,
+        least_rows: usize,
+        units_across_lanes: impl Fn(&Layer, usize) -> bool,
+    ) -> Self {
         let layers = network.layers();
         let values_per_row = network.inputs() + 3 + layers.iter().map(|layer| 2 * layer.outputs + 1).sum::<usize>();
-        let cached_rows = (CACHED_VALUES / values_per_row / TILE_ROWS * TILE_ROWS).clamp(TILE_ROWS, MOST_BLOCK_ROWS);
+        let cached_rows = (CACHED_VALUES / values_per_row / TILE_ROWS * TILE_ROWS).clamp(least_rows, MOST_BLOCK_ROWS);
         let block_rows = cached_rows.min(rows.next_multiple_of(LANES));
         let mut size = 0usize;
         let stage = |layer: Layer| {
@@ -117,18 +129,42 @@ impl Layout {
 
     /// Rewrites a weight vector from the network's order.
     pub fn pack(&self, weights: ArrayView1<f64>, packed: &mut [f32]) {
-        self.stages.iter().for_each(|stage| stage.each_weight(|number, place| packed[place] = weights[number] as f32));
+        let weights = weights.to_slice().map_or_else(|| Cow::Owned(weights.to_vec()), Cow::Borrowed);
+        self.each_run(|numbers, place, stride| match stride {
+            1 => packed[place..].iter_mut().zip(&weights[numbers]).for_each(|(packed, &w)| *packed = w as f32),
+            _ => weights[numbers].iter().enumerate().for_each(|(k, &w)| packed[place + k * stride] = w as f32),
+        });
     }
 
     /// Rewrites a weight vector in the network's order.
     pub fn unpack<T: Copy + Into<f64>>(&self, packed: &[T], weights: &mut [f64]) {
-        self.stages.iter().for_each(|stage| stage.each_weight(|number, place| weights[number] = packed[place].into()));
+        self.each_run(|numbers, place, stride| {
+            weights[numbers].iter_mut().enumerate().for_each(|(k, w)| *w = packed[place + k * stride].into());
+        });
     }
 
     /// Sets to 1 the places of the weights that decay: all but the biases.
     pub fn mark_decaying(&self, marks: &mut [f32]) {
         for stage in &self.stages {
-            stage.each_weight(|number, place| marks[place] = f32::from(number < stage.layer.bias().start));
+            stage.each_run(|numbers, place, stride| {
+                let mark = f32::from(numbers != stage.layer.bias());
+                (0..numbers.len()).for_each(|k| marks[place + k * stride] = mark);
+            });
         }
     }
+
+    #[inline]
+    fn each_run(&self, mut visit: impl FnMut(Range<usize>, usize, usize)) {
+        self.stages.iter().for_each(|stage| stage.each_run(&mut visit));
+    }
+}
+
+/// A range in pieces of at most `size`.
+pub fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut start = range.start;
+    std::iter::from_fn(move || {
+        let piece = start..range.end.min(start + size);
+        start += size;
+        (!piece.is_empty()).then_some(piece)
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, TILE_ROWS};
+use super::layout::{Layout, pieces};
 use crate::network::Network;
 use crate::simd::LANES;
 
@@ -13,8 +13,6 @@ pub const THREAD_SECONDS: f64 = 1e-4;
 const MOST_SHARDS: usize = 64;
 /// Numbers that the shards' gradients may take, however small the data is.
 const FREE_VALUES: usize = 1 << 21;
-/// Weights past which gradients no longer stay in a core's own cache.
-const CACHED_WEIGHTS: usize = 1 << 15;
 
 /// Runs of a batch's rows, each with a gradient of its own.
 #[derive(Clone, Copy)]
@@ -28,33 +26,22 @@ impl Shards {
         let worthwhile = (3.0 * batch as f64 * network.forward_seconds() / SHARD_SECONDS) as usize;
         let affordable = (data_rows * (network.inputs() + 1) / 2).max(FREE_VALUES) / layout.size;
         // Two shards gain most, so they may be thinner than the rest.
-        let least_rows = if layout.size > CACHED_WEIGHTS { 2 * TILE_ROWS } else { TILE_ROWS };
-        let thick_enough = (batch / least_rows).max(if batch > 2 * LANES { 2 } else { 1 });
+        let thick_enough = (batch / Layout::least_rows(network)).max(if batch > 2 * LANES { 2 } else { 1 });
         let count = 1 << worthwhile.min(affordable.max(2)).min(thick_enough).clamp(1, MOST_SHARDS).ilog2();
-        let rows = batch.div_ceil(count).next_multiple_of(LANES);
-        Self { count: batch.div_ceil(rows), rows }
+        Self { count, rows: batch.div_ceil(count) }
     }
 
-    /// How many of them a batch of this many rows reaches.
+    /// How many of them a batch of this many rows takes.
     pub fn used(&self, batch: usize) -> usize {
         if batch <= self.rows { 1 } else { batch.div_ceil(self.rows) }
     }
 
-    /// One shard's part of a batch's positions; possibly none.
+    /// One shard's part of a batch's positions: an even share of the vectors, or none if it is not used.
     pub fn part(&self, shard: usize, positions: &Range<usize>) -> Range<usize> {
-        let start = positions.start + shard * self.rows;
-        start..positions.end.min(start + self.rows)
+        let (vectors, used) = (positions.len().div_ceil(LANES), self.used(positions.len()));
+        let edge = |shard: usize| positions.end.min(positions.start + shard * vectors / used * LANES);
+        edge(shard)..edge(shard + 1)
     }
-}
-
-/// A range in pieces of at most `size`.
-pub fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut start = range.start;
-    std::iter::from_fn(move || {
-        let piece = start..range.end.min(start + size);
-        start += size;
-        (!piece.is_empty()).then_some(piece)
-    })
 }
 
 /// The threads that a call of this length repays, out of `most`.
@@ -82,7 +69,9 @@ pub fn sum_blocks(
     totals.clear();
     totals.resize(if long { gradient.len() } else { 0 }, 0.0);
     for run in pieces(positions, BLOCKS_PER_SUM * layout.block_rows) {
-        pieces(run, layout.block_rows).enumerate().for_each(|(number, rows)| add_block(rows, gradient, number > 0));
+        // Even blocks, as a thin last one would be slow.
+        let size = run.len().div_ceil(run.len().div_ceil(layout.block_rows)).next_multiple_of(LANES);
+        pieces(run, size).enumerate().for_each(|(number, rows)| add_block(rows, gradient, number > 0));
         totals.iter_mut().zip(&*gradient).for_each(|(total, &sum)| *total += f64::from(sum));
     }
     gradient.iter_mut().zip(totals).for_each(|(sum, total)| *sum = *total as f32);

@@ -32,7 +32,9 @@ impl Job<'_> {
     /// A rough guess at the time of one step on the CPU backend.
     pub(crate) fn step_seconds(&self) -> f64 {
         let (rows, members) = (self.rows_per_step(), self.members.len() as f64);
-        members * self.network.step_seconds(rows / members) / rayon::current_num_threads() as f64
+        // Threads share a member's batch only in runs of about 64 rows.
+        let threads = (rayon::current_num_threads() as f64).min(members.max(rows / 64.0));
+        members * self.network.step_seconds(rows / members) / threads
     }
 }
 
