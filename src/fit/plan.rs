@@ -17,8 +17,14 @@ const MOST_FOLDS: usize = 1000;
 /// Up to this many rows, a few odd ones can sway a network that sees them all.
 const FEW_ROWS: usize = 750;
 
+/// Optimiser steps on a table of up to 500 rows. They grow with the square root of the rows, up to `MOST_STEPS`.
+const STEPS: f64 = 300.0;
+/// The same for a small linear model, or where only one shape is tried.
+const CHEAP_STEPS: f64 = 1000.0;
+const MOST_STEPS: f64 = 10_000.0;
+
 /// Weight decay times the rows, which is the precision of a normal prior and suits tables of any length.
-const LINEAR_PRIORS: &[f64] = &[0.003, 0.03, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0];
+const LINEAR_PRIORS: &[f64] = &[0.01, 0.1, 0.4, 1.0, 3.0, 10.0, 50.0, 1000.0];
 const PRIORS: &[f64] = &[0.01, 0.3, 1.0, 3.0, 10.0, 30.0];
 
 /// Candidates that differ only in weight decay, and so train as one job.
@@ -63,7 +69,7 @@ impl Family {
         };
         // Equal batches, since a short last one makes a noisy step.
         let batch = self.batch.unwrap_or(BatchSize::Rows(rows.div_ceil(rows.div_ceil(most))));
-        let steps = self.steps * (rows as f64 / 500.0).clamp(1.0, 1000.0).sqrt();
+        let steps = (self.steps * (rows as f64 / 500.0).max(1.0).sqrt()).min(MOST_STEPS);
         let epochs = (steps / rows.div_ceil(batch.of(rows).max(1)) as f64).round().max(1.0) as usize;
         TrainOptions { batch, epochs: self.epochs.unwrap_or(epochs), ..self.base.clone() }
     }
@@ -78,7 +84,8 @@ impl Family {
 fn adam_rate(network: &Network) -> f64 {
     let below = |most: f64, width: usize| (most / width as f64).sqrt().min(1.0);
     let rate = match network.hidden() {
-        [] => 0.1,
+        // Columns that nearly repeat each other need large weights of opposite sign.
+        [] => (8.0 / network.inputs() as f64).clamp(0.1, 0.5),
         [width] => 0.03 * below(64.0, *width),
         widths => 0.02 * below(32.0, widths.iter().copied().fold(1, usize::max)),
     };
@@ -106,18 +113,20 @@ impl Plan {
             Ok(Network::classifier(data.inputs(), hidden, data.classes())?.with_activation(activation))
         };
         let linear = |options| -> Result<Family> {
-            Ok(Family::new(shaped(&[], Activation::Relu)?, data, options, 300.0, LINEAR_PRIORS))
+            let network = shaped(&[], Activation::Relu)?;
+            let steps = (1e5 / network.weight_count() as f64).clamp(STEPS, CHEAP_STEPS);
+            Ok(Family::new(network, data, options, steps, LINEAR_PRIORS))
         };
         let mut families = match options.network(data)? {
             Some(network) => {
                 let priors = if network.hidden().is_empty() { LINEAR_PRIORS } else { PRIORS };
-                vec![Family::new(network, data, options, 1000.0, priors)]
+                vec![Family::new(network, data, options, CHEAP_STEPS, priors)]
             }
             None => {
                 // Many classes need at least a unit each to be told apart.
                 let hidden = [data.classes().clamp(64, 256), data.classes().clamp(32, 128)];
                 let network = shaped(&hidden, options.activation.unwrap_or(Activation::Relu))?;
-                vec![linear(options)?, Family::new(network, data, options, 300.0, PRIORS)]
+                vec![linear(options)?, Family::new(network, data, options, STEPS, PRIORS)]
             }
         };
         let (contenders, members) = (families.len(), options.members.unwrap_or(MEMBERS));

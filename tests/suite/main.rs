@@ -1,11 +1,14 @@
 //! Every integration test, in one binary so that it links once.
 
 #[cfg(feature = "cli")]
+mod bench_command;
+#[cfg(feature = "cli")]
 mod cli;
 mod common;
 mod cpu;
 mod devices;
 mod encoding;
+mod fit;
 mod fuzz_files;
 mod golden_backprop;
 #[cfg(feature = "cli")]
@@ -21,4 +24,6 @@ mod predict_command;
 #[cfg(feature = "cli")]
 mod reports;
 mod tables;
+#[cfg(feature = "cli")]
+mod train_command;
 mod training;

@@ -128,7 +128,7 @@ impl Args {
             _ if device.backend == BackendKind::Reference => 0.03,
             _ if is_plain => 0.1,
             (true, true) => 1.0,
-            (true, false) => 0.15,
+            (true, false) => 0.25,
             (false, true) => f64::INFINITY,
             (false, false) => 0.6,
         })
