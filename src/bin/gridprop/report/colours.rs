@@ -29,7 +29,8 @@ impl Ramp {
     /// From one class to the other, through doubt.
     pub const PROBABILITY: Self = Self(&[RGBColor(74, 151, 206), RGBColor(250, 250, 247), RGBColor(240, 150, 70)]);
     /// From none to most, darkening all the way, so that it survives a grey printer.
-    pub const AMOUNT: Self = Self(&[RGBColor(246, 244, 251), RGBColor(190, 178, 220), RGBColor(122, 98, 175), RGBColor(58, 24, 112)]);
+    pub const AMOUNT: Self =
+        Self(&[RGBColor(246, 244, 251), RGBColor(190, 178, 220), RGBColor(122, 98, 175), RGBColor(58, 24, 112)]);
 
     /// The colour at `position`, from 0 to 1.
     pub fn at(self, position: f64) -> RGBColor {

@@ -84,7 +84,8 @@ impl Report<'_> {
         charts.extend(plane.uncertainty("Uncertainty: where they disagree", &averaged));
         let unanimous = model.bayes.shares().len() == 1;
         let remark = if unanimous { " Here one network holds all the mass, so nothing disagrees with it." } else { "" };
-        let note = format!("Bayes weighs each network's prediction by its posterior probability.{remark} {}", plane.note());
+        let note =
+            format!("Bayes weighs each network's prediction by its posterior probability.{remark} {}", plane.note());
         Ok(Some(Section::new("Predictions", note, charts)))
     }
 }
