@@ -10,7 +10,7 @@ use crate::posterior_command::{assert_near, examples, numbers};
 
 const SMALL: &str = "posterior rings.csv --hidden 2 --grid -4:2:4 --prior normal:3";
 /// Many seconds of work for the reference backend, and a moment's for the CPU backend.
-const LARGE: &str = "posterior rings.csv --hidden 2 --grid -3:1:3 --method direct --grid c=0:1:0 --grid b=-1:1:1";
+const LARGE: &str = "posterior rings.csv --hidden 2 --grid -3:1:3";
 
 #[track_caller]
 fn assert_same(actual: &Value, expected: &Value, tolerance: f64) {
@@ -20,9 +20,9 @@ fn assert_same(actual: &Value, expected: &Value, tolerance: f64) {
     assert_near(&results(actual).concat(), &results(expected).concat(), tolerance, "the results");
 }
 
-/// Starts [`LARGE`] slowly, and waits for its first checkpoint.
-fn started(folder: &Folder) -> Child {
-    let mut command = folder.command(&format!("{LARGE} --checkpoint saved --backend reference --threads 1"));
+/// Starts a job on one thread, and waits for its first checkpoint.
+fn started(folder: &Folder, job: &str) -> Child {
+    let mut command = folder.command(&format!("{job} --checkpoint saved --threads 1"));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     while !folder.path("saved").exists() {
         assert!(child.try_wait().unwrap().is_none(), "it ended without a checkpoint");
@@ -34,7 +34,7 @@ fn started(folder: &Folder) -> Child {
 #[test]
 fn a_killed_run_resumes_to_the_same_answer() {
     let folder = examples();
-    let mut child = started(&folder);
+    let mut child = started(&folder, &format!("{LARGE} --backend reference"));
     child.kill().unwrap();
     child.wait().unwrap();
 
@@ -46,20 +46,31 @@ fn a_killed_run_resumes_to_the_same_answer() {
     assert!(notes.contains("at 100%"), "{notes}");
 }
 
+/// Sends Ctrl-C, and checks that the command fails and says how to go on.
 #[cfg(unix)]
-#[test]
-fn ctrl_c_saves_and_another_backend_carries_on() {
-    let folder = examples();
-    let child = started(&folder);
+fn interrupt(child: Child) {
     let signal = format!("kill -INT {}", child.id());
     assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
     let output = child.wait_with_output().unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{message}");
-    assert!(message.contains("interrupted at") && message.contains("saved to saved"), "{message}");
+    assert!(message.contains("interrupted") && message.contains("resumes from saved"), "{message}");
+}
 
-    assert!(gridprop::PosteriorRun::from_bytes(&folder.read("saved")).unwrap().0.fraction_done() > 0.0);
-    assert_same(&folder.json(&format!("{LARGE} --checkpoint saved --backend cpu")), &folder.json(LARGE), 1e-4);
+#[cfg(unix)]
+#[test]
+fn ctrl_c_saves_and_the_same_command_carries_on() {
+    let (folder, job) = (examples(), "posterior rings.csv --hidden 2 --grid -5:1:5 --backend cpu");
+    interrupt(started(&folder, job));
+    assert_same(&folder.json(&format!("{job} --checkpoint saved")), &folder.json(job), 1e-9);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_does_not_wait_for_a_slow_backend() {
+    let folder = examples();
+    interrupt(started(&folder, "posterior rings.csv --hidden 2 --backend reference --allow-long"));
+    assert!(!gridprop::PosteriorRun::from_bytes(&folder.read("saved")).unwrap().0.is_complete());
 }
 
 #[test]

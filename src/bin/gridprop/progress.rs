@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Once, mpsc};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use gridprop::Progress;
@@ -11,10 +11,30 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 /// Work that ends sooner never shows a bar.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long interrupted work may go on before [`Meter::abandon_with`] ends it.
+const GRACE: Duration = Duration::from_secs(2);
 const BAR_STEPS: f64 = 1000.0;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 static METERS: AtomicUsize = AtomicUsize::new(0);
+static FAREWELL: Mutex<Option<String>> = Mutex::new(None);
+
+fn farewell() -> MutexGuard<'static, Option<String>> {
+    FAREWELL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn on_signal() {
+    if INTERRUPTED.swap(true, SeqCst) || METERS.load(SeqCst) == 0 {
+        std::process::exit(130);
+    }
+    if farewell().is_some() {
+        std::thread::sleep(GRACE);
+    }
+    if let Some(message) = &*farewell() {
+        crate::output::tell(format_args!("error: {message}"));
+        std::process::exit(1);
+    }
+}
 
 /// Follows one long call: `&mut |progress| meter.update(progress)` is its callback.
 ///
@@ -34,15 +54,16 @@ impl Meter {
         static HANDLER: Once = Once::new();
         HANDLER.call_once(|| {
             // Without a handler Ctrl-C still ends the process, so a failure here is not worth stopping for.
-            let _ = ctrlc::set_handler(|| {
-                if INTERRUPTED.swap(true, SeqCst) || METERS.load(SeqCst) == 0 {
-                    std::process::exit(130);
-                }
-            });
+            let _ = ctrlc::set_handler(on_signal);
         });
         METERS.fetch_add(1, SeqCst);
         let visible = !quiet && std::io::stderr().is_terminal();
         Self { label, visible, bar: None, created: Instant::now(), origin: None }
+    }
+
+    /// Ends the process with this error if a signal comes and the next update is long in coming.
+    pub fn abandon_with(&self, message: String) {
+        *farewell() = Some(message);
     }
 
     pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
@@ -60,13 +81,18 @@ impl Meter {
             bar.set_message(format!("{} {unit}/s, {} left", metric(rate), HumanDuration(left)));
             bar.set_position((BAR_STEPS * done / total) as u64);
         }
-        if INTERRUPTED.load(SeqCst) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if !INTERRUPTED.load(SeqCst) {
+            return ControlFlow::Continue(());
+        }
+        *farewell() = None;
+        ControlFlow::Break(())
     }
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
         METERS.fetch_sub(1, SeqCst);
+        *farewell() = None;
         if let Some(bar) = &self.bar {
             bar.finish_and_clear();
         }

@@ -1,6 +1,5 @@
 //! Sweeps a run with a forecast and a progress bar, saving it on the way.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -29,37 +28,36 @@ pub fn sweep(session: &Session, run: &mut PosteriorRun, origin: &Origin, checkpo
     announce(session, run)?;
 
     let mut meter = session.meter("sweeping");
+    let outlook = match checkpoint {
+        Some(path) => format!("the same command resumes from {}", path.display()),
+        None => "--checkpoint FILE would have kept the progress".to_owned(),
+    };
+    // Where updates are far apart each one is saved, so waiting for the next would gain little.
+    meter.abandon_with(format!("interrupted; {outlook}"));
     let save = |run: &PosteriorRun| checkpoint.map_or(Ok(()), |path| files::write(path, origin.bytes_with(run)));
     save(run)?;
+    // A disk that is full for a moment should not end a long run.
+    let try_to_save = |run: &PosteriorRun| save(run).unwrap_or_else(|error| session.warn(error.to_string()));
     let mut due = Instant::now() + BETWEEN_SAVES;
     let mut on_progress = |run: &PosteriorRun, progress| {
-        let now = Instant::now();
-        if now >= due {
-            // A disk that is full for a moment should not end a long run.
-            save(run).unwrap_or_else(|error| session.warn(format!("{error}; the sweep goes on")));
+        let (flow, now) = (meter.update(progress), Instant::now());
+        if now >= due && flow.is_continue() && !run.is_complete() {
+            try_to_save(run);
             due = Instant::now() + BETWEEN_SAVES.max(now.elapsed() * SWEEPING_PER_SAVE);
         }
-        if run.is_complete() { ControlFlow::Continue(()) } else { meter.update(progress) }
+        flow
     };
     let swept = session.computing(|trainer| trainer.advance(run, &mut on_progress));
-    let saved = save(run);
-    drop(meter);
-
-    let Err(error) = swept else {
-        saved.unwrap_or_else(|error| session.warn(error.to_string()));
-        return Ok(());
-    };
-    let percent = (100.0 * run.fraction_done()).floor();
-    let outlook = match (checkpoint, saved) {
-        (Some(path), Ok(())) => format!("saved to {}, from which the same command resumes", path.display()),
-        (_, Err(error)) => error.to_string(),
-        (None, _) if matches!(error, Error::Cancelled) => "--checkpoint FILE would have kept that".to_owned(),
-        (None, _) => return Err(error.into()),
-    };
-    match error {
-        Error::Cancelled => bail!("interrupted at {percent}%; {outlook}"),
-        error => bail!("{error}; stopped at {percent}%; {outlook}"),
+    try_to_save(run);
+    match swept {
+        Err(Error::Cancelled) => bail!("interrupted at {}%; {outlook}", percent_done(run)),
+        Err(error) if checkpoint.is_some() => bail!("{error}; {outlook}"),
+        swept => Ok(swept?),
     }
+}
+
+fn percent_done(run: &PosteriorRun) -> f64 {
+    (100.0 * run.fraction_done()).floor()
 }
 
 fn resume(session: &Session, run: &mut PosteriorRun, path: &Path) -> Result<()> {
@@ -71,7 +69,7 @@ fn resume(session: &Session, run: &mut PosteriorRun, path: &Path) -> Result<()> 
     resumed.map_err(|error| {
         anyhow!("cannot resume from {error:#}; it is untouched, so remove it or name another --checkpoint")
     })?;
-    session.note(format!("resuming from {} at {}%", path.display(), (100.0 * run.fraction_done()).floor()));
+    session.note(format!("resuming from {} at {}%", path.display(), percent_done(run)));
     Ok(())
 }
 
