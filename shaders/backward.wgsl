@@ -10,9 +10,8 @@ const B_ALONG_K = false;
 
 fn store(at: u32, member: u32, n: u32, values_bar: Block) {
     for (var r = 0u; r < 4u; r++) {
-        let h = values[at + r * call.p.n];
-        let s = vec4(slope(h.x), slope(h.y), slope(h.z), slope(h.w));
-        slopes[at + r * call.p.n] = values_bar[r] * select(vec4(1.0), s, activated_columns(n));
+        let factors = slopes_of(values[at + r * call.p.n]);
+        slopes[at + r * call.p.n] = values_bar[r] * select(vec4(1.0), factors, columns_below(n, call.p.activated));
     }
 }
 

@@ -11,8 +11,7 @@ fn store(at: u32, member: u32, n: u32, sums: Block) {
     let bias = b[member * call.p.b_member + call.p.bias_offset + n];
     for (var r = 0u; r < 4u; r++) {
         let g = sums[r] + bias;
-        let h = vec4(hidden_value(g.x), hidden_value(g.y), hidden_value(g.z), hidden_value(g.w));
-        values[at + r * call.p.n] = select(g, h, activated_columns(n));
+        values[at + r * call.p.n] = select(g, hidden_values(g), columns_below(n, call.p.activated));
     }
 }
 

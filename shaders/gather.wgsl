@@ -15,21 +15,18 @@ fn run(group: u32, lane: u32) {
     let member = members[slot / call.p.positions];
     let batch = batch_of(member, call.p.step);
     let position = call.p.first_position + slot % call.p.positions;
-    let columns = vec4(4u * (at % quads)) + vec4(0u, 1u, 2u, 3u);
 
-    var values = vec4(0.0);
+    var row = NONE;
     var t = -1.0;
     if position < batch.rows {
-        let row = find_row(member, batch, position);
+        row = find_row(member, batch, position);
         if row == NONE {
             return;
         }
-        let places = row * call.p.inputs + min(columns, vec4(call.p.inputs - 1u));
-        values = select(values, vec4(x[places.x], x[places.y], x[places.z], x[places.w]), columns < vec4(call.p.inputs));
         t = targets[row];
     }
-    batch_inputs[at] = values;
-    if columns.x == 0u {
+    batch_inputs[at] = input_quad(row, at % quads);
+    if at % quads == 0u {
         batch_targets[slot] = t;
     }
 }

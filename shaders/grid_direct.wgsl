@@ -29,12 +29,13 @@ fn run(group: u32, lane: u32) {
         return;
     }
     let end = min(start + call.p.span, call.p.end_row);
-    choose_entry(at % call.p.entries);
+    choose_entries(at % call.p.entries);
     var total = vec3(0.0);
     for (var block = start; block < end; block += BLOCK) {
         var sum = 0.0;
         for (var row = block; row < min(block + BLOCK, end); row++) {
-            sum += binary_loss(logit(row), target_shares(row));
+            let shares = choose_row(row);
+            sum += binary_loss(logit(0u), shares);
         }
         total = add_to(total, sum);
     }

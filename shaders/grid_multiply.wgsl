@@ -76,14 +76,14 @@ fn run(group: u32, lane: u32) {
     for (var j = 0u; j < TILE_B; j++) {
         b_parts[j] = b_sums[span * call.p.b_quads + min(b_quad + j, call.p.b_quads - 1u)];
     }
-    for (var i = 0u; i < ENTRIES_A; i++) {
+    for (var i = 0u; i < queue_length(ENTRIES_A, TILE_A > 2u); i++) {
         let quad = span * call.p.a_quads + a_quad + i / 4u;
         for (var j = 0u; j < TILE_B; j++) {
             if a_quad + i / 4u < call.p.a_quads && b_quad + j < call.p.b_quads {
                 let at = (4u * quad + i % 4u) * call.p.b_quads + b_quad + j;
                 let a_part = a_sums[quad][i % 4u];
-                let wholes = vec4<i32>(exponents[i][j]) - exponent_bias;
-                let fractions = vec4<i32>(round(log2(products[i][j]) * f32(WHOLE)));
+                let wholes = vec4<i32>(exponents[0][j]) - exponent_bias;
+                let fractions = vec4<i32>(round(log2(products[0][j]) * f32(WHOLE)));
                 var four = array<Bits, 4>();
                 if call.p.adds != 0u {
                     four = costs[at];
@@ -93,6 +93,10 @@ fn run(group: u32, lane: u32) {
                 }
                 costs[at] = four;
             }
+        }
+        for (var place = 0u; place < ENTRIES_A; place++) {
+            products[place] = products[min(place + 1u, ENTRIES_A - 1u)];
+            exponents[place] = exponents[min(place + 1u, ENTRIES_A - 1u)];
         }
     }
 }

@@ -1,4 +1,4 @@
-// One side's table, an invocation per entry and span of runs: exp(-z) for side a, and exp(z) for side b.
+// One side's table, an invocation per BATCH entries and span of runs: exp(-z) for side a, and exp(z) for side b.
 //
 // A pair's cost is ln Π(exp(-z_a) + exp(z_b)) + Σ(1 - t)·z_a - Σ t·z_b. This kernel also forms those two sums.
 
@@ -14,9 +14,10 @@ struct Params {
 
 // Run r is rows `run_starts[r]..run_starts[r + 1]`.
 @group(1) @binding(2) var<storage, read> run_starts: array<u32>;
-@group(1) @binding(3) var<storage, read_write> table: array<f32>;
+// The header makes `Factors` a vector of BATCH floats.
+@group(1) @binding(3) var<storage, read_write> table: array<Factors>;
 // Spans × stride.
-@group(1) @binding(4) var<storage, read_write> linear_sums: array<Bits>;
+@group(1) @binding(4) var<storage, read_write> linear_sums: array<array<Bits, BATCH>>;
 
 // A driver's `exp2` leans one way by up to 2e-7, which would add up over the rows; this series only rounds.
 fn unbiased_exp2(power: f32) -> f32 {
@@ -27,25 +28,29 @@ fn unbiased_exp2(power: f32) -> f32 {
 }
 
 fn run(group: u32, lane: u32) {
-    let at = group * LANES + lane;
+    let at = (group * LANES + lane) * BATCH;
     let column = at % call.p.stride;
     if at / call.p.stride >= call.p.spans {
         return;
     }
     let runs = runs_of(at / call.p.stride);
-    choose_entry(min(column, call.p.entries - 1u));
+    choose_entries(column);
     let is_b = call.p.is_b != 0u;
     let top = run_starts[call.p.first_run];
     let end = run_starts[runs.y];
-    var sum = Bits(0);
+    var sums = array<Bits, BATCH>();
     for (var row = run_starts[runs.x]; row < end; row++) {
-        let power = logit(row) * select(-LOG2_E, LOG2_E, is_b);
-        table[(row - top) * call.p.stride + column] = unbiased_exp2(power);
-        let shares = target_shares(row);
-        // Only the smaller share is multiplied, so a target near 0 or 1 keeps its digits.
+        let shares = choose_row(row);
         let share = select(shares, shares.yx, is_b);
-        let smaller = to_bits(min(share.x, share.y) * power);
-        sum = carried(sum - select(smaller, to_bits(power) - smaller, share.x > share.y));
+        var factors: Factors;
+        for (var entry = 0u; entry < BATCH; entry++) {
+            let power = logit(entry) * select(-LOG2_E, LOG2_E, is_b);
+            factors[entry] = unbiased_exp2(power);
+            // Only the smaller share is multiplied, so a target near 0 or 1 keeps its digits.
+            let smaller = to_bits(min(share.x, share.y) * power);
+            sums[entry] = carried(sums[entry] - select(smaller, to_bits(power) - smaller, share.x > share.y));
+        }
+        table[((row - top) * call.p.stride + column) / BATCH] = factors;
     }
-    linear_sums[at] = sum;
+    linear_sums[at / BATCH] = sums;
 }

@@ -8,7 +8,6 @@ struct Params {
 }
 
 @group(1) @binding(0) var<storage, read> logits: array<f32>;
-// A negative target marks a row of padding.
 @group(1) @binding(1) var<storage, read> targets: array<f32>;
 @group(1) @binding(2) var<storage, read> class_weights: array<f32>;
 @group(1) @binding(3) var<storage, read_write> slopes: array<f32>;
@@ -16,38 +15,20 @@ struct Params {
 
 var<workgroup> lane_losses: array<f32, LANES>;
 
+fn logit_at(row: u32, k: u32) -> f32 {
+    return logits[row * call.p.stride + k];
+}
+
 // The columns that pad a row are never written, and stay zero.
-fn score_row(row: u32) -> f32 {
-    let start = row * call.p.stride;
-    let t = targets[row];
-    if t < 0.0 {
-        for (var k = 0u; k < call.p.outputs; k++) {
-            slopes[start + k] = 0.0;
-        }
-        return 0.0;
-    }
-    if call.p.outputs == 1u {
-        let shares = vec2(1.0 - t, t);
-        slopes[start] = binary_slope(logits[start], shares * vec2(class_weights[0], class_weights[1]));
-        return binary_loss(logits[start], shares);
-    }
-    let label = u32(t);
-    let softmax = softmax_without(start, call.p.outputs, label);
-    let shortfall = softmax.peak - logits[start + label];
-    let sum = softmax.others + falloff(shortfall);
-    let factor = class_weights[label] / sum;
-    for (var k = 0u; k < call.p.outputs; k++) {
-        slopes[start + k] = factor * select(falloff(logits[start + k] - softmax.peak), -softmax.others, k == label);
-    }
-    let excess = select(sum - 1.0, softmax.others, shortfall == 0.0);
-    return shortfall + select(log(sum), log1p_unit(excess), excess <= 1.0);
+fn set_slope(row: u32, k: u32, value: f32) {
+    slopes[row * call.p.stride + k] = value;
 }
 
 fn run(group: u32, lane: u32) {
     let row = group * LANES + lane;
     var loss = 0.0;
     if row < call.p.rows {
-        loss = score_row(row);
+        loss = score_row(row, call.p.outputs, targets[row]);
     }
     if COST != 0u {
         lane_losses[lane] = loss;

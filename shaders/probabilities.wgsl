@@ -10,22 +10,26 @@ struct Params {
 @group(1) @binding(0) var<storage, read> logits: array<f32>;
 @group(1) @binding(1) var<storage, read_write> probabilities: array<f32>;
 
+fn logit_at(row: u32, k: u32) -> f32 {
+    return logits[row * call.p.stride + k];
+}
+
 fn run(group: u32, lane: u32) {
     let row = group * LANES + lane;
     if row >= call.p.rows {
         return;
     }
-    let start = row * call.p.stride;
     let classes = call.p.outputs;
     if classes == 1u {
-        let y = both_sigmoids(logits[start]);
-        probabilities[2u * row] = unless_overflowed(y.x, logits[start]);
+        let z = logit_at(row, 0u);
+        let y = both_sigmoids(z);
+        probabilities[2u * row] = unless_overflowed(y.x, z);
         probabilities[2u * row + 1u] = y.y;
         return;
     }
-    let softmax = softmax_without(start, classes, classes);
+    let softmax = softmax_without(row, classes, classes);
     for (var k = 0u; k < classes; k++) {
-        let z = logits[start + k];
+        let z = logit_at(row, k);
         probabilities[row * classes + k] = unless_overflowed(falloff(z - softmax.peak) / softmax.others, z);
     }
 }

@@ -33,3 +33,11 @@ fn slope(h: f32) -> f32 {
     }
     return select(0.0, 1.0, h > 0.0);
 }
+
+fn hidden_values(g: vec4<f32>) -> vec4<f32> {
+    return vec4(hidden_value(g.x), hidden_value(g.y), hidden_value(g.z), hidden_value(g.w));
+}
+
+fn slopes_of(h: vec4<f32>) -> vec4<f32> {
+    return vec4(slope(h.x), slope(h.y), slope(h.z), slope(h.w));
+}

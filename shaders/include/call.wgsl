@@ -33,6 +33,17 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     }
 }
 
+// The bound of a loop that stores a tile of registers. Unrolled, a long one takes a software driver seconds to
+// compile, so its bound is hidden. An index would then move the tile to memory, so its parts queue up at the front.
+fn queue_length(parts: u32, is_long: bool) -> u32 {
+    return select(parts, parts * call.two / 2u, is_long);
+}
+
 fn div_ceil(a: u32, b: u32) -> u32 {
     return (a + b - 1u) / b;
+}
+
+// Which of a quad's four columns come before column `end`.
+fn columns_below(quad: u32, end: u32) -> vec4<bool> {
+    return 4u * quad + vec4(0u, 1u, 2u, 3u) < vec4(end);
 }

@@ -27,13 +27,14 @@ struct Params {
 // Element [i] is a row of C, or the four values of an operand at one k.
 alias Block = mat4x4<f32>;
 
+const BLOCKS = TILE_M * TILE_N;
 const GROUP_M = SIDE * TILE_M;
 const GROUP_N = SIDE * TILE_N;
 
 var<workgroup> staged_a: array<array<vec4<f32>, GROUP_M>, 4u * DEPTH>;
 var<workgroup> staged_b: array<array<vec4<f32>, GROUP_N>, 4u * DEPTH>;
 
-var<private> tile: array<array<Block, TILE_N>, TILE_M>;
+var<private> tile: array<Block, BLOCKS>;
 var<private> row_sums: array<vec4<f32>, TILE_M>;
 
 // Blocks past an edge repeat the last one, and their results are never stored.
@@ -77,7 +78,7 @@ fn accumulate() {
         let x = from_a[i];
         row_sums[i] += (x[0] + x[1]) + (x[2] + x[3]);
         for (var j = 0u; j < TILE_N; j++) {
-            tile[i][j] = add_product(tile[i][j], x, from_b[j]);
+            tile[i * TILE_N + j] = add_product(tile[i * TILE_N + j], x, from_b[j]);
         }
     }
 }
@@ -160,19 +161,18 @@ fn run(group: u32, lane: u32) {
     let c = (member * call.p.splits + split) * call.p.c_member;
     for (var i = 0u; i < TILE_M; i++) {
         let m = corner.x + i * SIDE;
-        for (var j = 0u; j < TILE_N; j++) {
-            let n = corner.y + j * SIDE;
-            if m < call.p.m && n < call.p.n {
-                store(c + call.p.c_offset + 4u * m * call.p.n + n, member, n, tile[i][j]);
-            }
-        }
         if m < call.p.m && corner.y == 0u {
             store_row_sums(c + call.p.bias_offset + m, row_sums[i]);
         }
     }
-}
-
-// Which of a block's four columns apply the activation.
-fn activated_columns(n: u32) -> vec4<bool> {
-    return vec4(4u * n) + vec4(0u, 1u, 2u, 3u) < vec4(call.p.activated);
+    for (var block = 0u; block < queue_length(BLOCKS, BLOCKS > 4u); block++) {
+        let m = corner.x + block / TILE_N * SIDE;
+        let n = corner.y + block % TILE_N * SIDE;
+        if m < call.p.m && n < call.p.n {
+            store(c + call.p.c_offset + 4u * m * call.p.n + n, member, n, tile[0]);
+        }
+        for (var place = 0u; place < BLOCKS; place++) {
+            tile[place] = tile[min(place + 1u, BLOCKS - 1u)];
+        }
+    }
 }

@@ -13,9 +13,9 @@ struct Params {
     // The part of each batch that this dispatch takes.
     first_position: u32,
     positions: u32,
-    // gather: columns of `x`.
+    // Columns of `x`.
     inputs: u32,
-    // small_gradient: workgroups that share a member's rows.
+    // Workgroups that share a member's rows.
     splits: u32,
     // small_train: the steps to take, and the first one's place in `paces`.
     steps: u32,
@@ -71,4 +71,13 @@ fn find_row(member: Member, batch: Batch, position: u32) -> u32 {
     }
     row -= call.p.first_row;
     return select(NONE, row, row < call.p.rows);
+}
+
+// Four inputs of a row of `x`, padded with zeros; all zeros for NONE.
+fn input_quad(row: u32, quad: u32) -> vec4<f32> {
+    if row == NONE {
+        return vec4(0.0);
+    }
+    let at = row * call.p.inputs + min(4u * quad + vec4(0u, 1u, 2u, 3u), vec4(call.p.inputs - 1u));
+    return select(vec4(0.0), vec4(x[at.x], x[at.y], x[at.z], x[at.w]), columns_below(quad, call.p.inputs));
 }

@@ -1,4 +1,4 @@
-// The normaliser of one row of the binding `logits`.
+// The normaliser of one row's logits, which a kernel supplies through `logit_at`.
 
 struct Softmax {
     peak: f32,
@@ -6,14 +6,14 @@ struct Softmax {
     others: f32,
 }
 
-fn softmax_without(row_start: u32, classes: u32, left_out: u32) -> Softmax {
-    var peak = logits[row_start];
+fn softmax_without(row: u32, classes: u32, left_out: u32) -> Softmax {
+    var peak = logit_at(row, 0u);
     for (var k = 1u; k < classes; k++) {
-        peak = max(peak, logits[row_start + k]);
+        peak = max(peak, logit_at(row, k));
     }
     var others = 0.0;
     for (var k = 0u; k < classes; k++) {
-        others += select(falloff(logits[row_start + k] - peak), 0.0, k == left_out);
+        others += select(falloff(logit_at(row, k) - peak), 0.0, k == left_out);
     }
     return Softmax(peak, others);
 }

@@ -156,9 +156,11 @@ impl Context {
         let (device, label) = (&self.device, Some(variant.name()));
         let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(variant.source().into()) };
         // The counter that wgpu would add to each loop stops drivers from unrolling it, and so from using registers.
-        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
+        // A clamped index does the same to Mesa's software driver, which checks every access to a buffer by itself.
+        let bounds_checks = self.adapter.kind != AdapterKind::Software;
+        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, bounds_checks, ..Default::default() };
         // SAFETY: every loop in `shaders/` ends. Each counts up to a bound, but for the shuffle's, which follows a
-        // cycle of a permutation from a place in range. Bounds checks stay on.
+        // cycle of a permutation from a place in range. Local arrays are indexed by counters, within constant bounds.
         let module = unsafe { device.create_shader_module_trusted(source, checks) };
         let layout = storage_layout(device, bindings.iter().map(|binding| matches!(binding, Binding::Read(_))));
         let compiled = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {

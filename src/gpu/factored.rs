@@ -8,17 +8,15 @@ use std::{ops::Range, sync::PoisonError};
 use wgpu::Buffer;
 
 use super::context::Binding::{Read, Write};
-use super::kernels::{self, FRACTION_BITS, GRID_BAND, GRID_TILE};
+use super::kernels::{self, FRACTION_BITS};
 use super::params::{Fold, Line, Multiply, Summary, Tabulate, Wild};
-use super::sweep::{Rows, SHORTEST_SPAN, operations_per_row, turns_per_row, upload_entries};
+use super::sweep::{Rows, operations_per_row, turns_per_row, upload_entries};
 use super::work::{Load, Pending, Results, Work, overlapped};
 use super::{Gpu, even_length, pieces};
 use crate::backend::{Block, BlockPrior, BlockSummary, Factored};
 use crate::error::Result;
 
 const WHOLE: f64 = (1 << FRACTION_BITS) as f64;
-/// Loop iterations of `grid_multiply` on one row, if no loop is unrolled.
-const MULTIPLY_TURNS: usize = 40;
 /// Spans that `grid_fold` adds up.
 const MOST_SPANS: usize = 1024;
 
@@ -84,15 +82,16 @@ impl<'g> Rows<'g> {
         let strides = sides.each_ref().map(|(_, chosen)| chosen.len().next_multiple_of(4));
         let [a_quads, b_quads] = strides.map(|stride| stride / 4);
         let (pairs, widest) = (strides[0] * strides[1], strides[0].max(strides[1]));
-        let tiles = a_quads.div_ceil(GRID_TILE).next_multiple_of(GRID_BAND) * b_quads.div_ceil(GRID_TILE);
+        let tile = tuning.grid_tile(b_quads);
+        let tiles = tile.invocations(a_quads, b_quads);
 
         // A slab of rows is tabulated at once, and cut into spans when the pairs alone would leave the device idle.
         let rows = self.pages.iter().map(|page| page.rows).max().unwrap_or(0);
         let longest_run = self.pages.iter().map(|page| page.longest_run).max().unwrap_or(1);
         let slab_rows = (tuning.scratch / widest).min(rows.next_multiple_of(longest_run)).max(longest_run);
-        let spans = (tuning.busy / tiles).min(slab_rows / SHORTEST_SPAN).min(tuning.scratch / (2 * pairs));
+        let spans = (tuning.busy / tiles).min(slab_rows / tile.shortest_span).min(tuning.scratch / (2 * pairs));
         let spans = spans.clamp(1, MOST_SPANS);
-        let turns = turns_per_row(&block.a).max(turns_per_row(&block.b)).max(MULTIPLY_TURNS);
+        let turns = tile.turns().max(tile.tabulated * turns_per_row(&block.a).max(turns_per_row(&block.b)));
         let slab_runs = (slab_rows / longest_run).min(spans * (tuning.turns / (turns * (longest_run + 1))).max(1));
 
         let costs = at_least(gpu, &mut scratch.costs, 2 * spans * pairs)?;
@@ -113,19 +112,20 @@ impl<'g> Rows<'g> {
             let (first_run, end_run) = (runs.start, runs.end.min(page.runs));
             let span_rows = runs.len().div_ceil(spans) * longest_run;
             for (k, ((entries, chosen), [parameters, table, sums])) in sides.iter().zip(&buffers).enumerate() {
+                let operations = tile.tabulated * span_rows * operations_per_row(entries);
                 work.run_once(
-                    &kernels::grid_tabulate(entries),
+                    &kernels::grid_tabulate(tile, entries),
                     &[Read(&page.values), Read(parameters), Read(&page.run_starts), Write(table), Write(sums)],
                     &Tabulate { entries: chosen.len(), stride: strides[k], is_b: k == 1, first_run, end_run, spans },
-                    Load { invocations: spans * strides[k], operations: span_rows * operations_per_row(entries) },
+                    Load { invocations: spans * strides[k] / tile.tabulated, operations },
                 )?;
             }
             let [[_, a_table, a_sums], [_, b_table, b_sums]] = &buffers;
             work.run_once(
-                &kernels::grid_multiply(),
+                &kernels::grid_multiply(tile),
                 &[Read(&page.run_starts), Read(a_table), Read(b_table), Read(a_sums), Read(b_sums), Write(&costs)],
                 &Multiply { a_quads, b_quads, first_run, end_run, spans, adds: number > 0 },
-                Load { invocations: spans * tiles, operations: 16 * GRID_TILE * GRID_TILE * (3 * span_rows + 50) },
+                Load { invocations: spans * tiles, operations: 16 * tile.a * tile.b * (3 * span_rows + 50) },
             )?;
         }
         if spans > 1 {

@@ -1,7 +1,8 @@
 //! Every kernel: the files of `shaders/` that make it up, and the constants that specialise it.
 
+use super::medium::Medium;
 use super::small::Small;
-use super::tuning::{Tile, Tuning};
+use super::tuning::{GridTile, Tile, Tuning};
 use crate::backend::Entries;
 use crate::network::Activation;
 use crate::optimizer::{BETA1, BETA2, EPSILON};
@@ -57,7 +58,9 @@ impl Variant {
         let whole = whole.map(|(name, value)| format!("const {name} = {value}u;\n"));
         let real = [("BETA1", BETA1), ("BETA2", BETA2), ("EPSILON", EPSILON)];
         let real = real.map(|(name, value)| format!("const {name} = {value:e};\n"));
-        whole.chain(real).collect::<String>() + &self.files.concat()
+        let batch = self.constants.iter().find(|&&(name, value)| name == "BATCH" && value > 1);
+        let factors = batch.map(|(_, batch)| format!("alias Factors = vec{batch}<f32>;\n"));
+        whole.chain(real).chain(factors).collect::<String>() + &self.files.concat()
     }
 
     fn with(mut self, name: &'static str, value: impl Into<usize>) -> Self {
@@ -99,7 +102,7 @@ pub fn weight_gradient(tile: Tile) -> Variant {
 }
 
 pub fn loss(tuning: &Tuning, cost: bool) -> Variant {
-    kernel!("loss", "maths", "softmax"; tuning.lanes()).with("COST", cost)
+    kernel!("loss", "maths", "softmax", "score"; tuning.lanes()).with("COST", cost)
 }
 
 pub fn probabilities(tuning: &Tuning) -> Variant {
@@ -137,24 +140,24 @@ pub fn small_train(small: &Small, lanes: usize, adam: bool) -> Variant {
     kernel.with_network(small).with("ADAM", adam)
 }
 
+pub fn medium_gradient(medium: &Medium) -> Variant {
+    let kernel = kernel!("medium_gradient", "maths", "activation", "softmax", "score", "member", "rows"; MOST_LANES);
+    Variant { constants: medium.constants().into(), ..kernel }.with_activation(medium.activation)
+}
+
 pub fn grid_direct(tuning: &Tuning, points: &Entries) -> Variant {
-    kernel!("grid_direct", "maths", "activation", "entry"; tuning.lanes()).with_form(points)
+    kernel!("grid_direct", "maths", "activation", "entry"; tuning.lanes()).with_form(points).with("BATCH", 1usize)
 }
 
-pub fn grid_tabulate(side: &Entries) -> Variant {
-    kernel!("grid_tabulate", "maths", "bits", "activation", "entry", "spans"; 64).with_form(side)
+pub fn grid_tabulate(tile: GridTile, side: &Entries) -> Variant {
+    kernel!("grid_tabulate", "maths", "bits", "activation", "entry", "spans"; tile.lanes)
+        .with_form(side)
+        .with("BATCH", tile.tabulated)
 }
 
-/// An invocation of `grid_multiply` takes this many quads of each side.
-pub const GRID_TILE: usize = 2;
-/// Tiles of side `a` that neighbouring invocations take.
-pub const GRID_BAND: usize = 4;
-
-pub fn grid_multiply() -> Variant {
-    kernel!("grid_multiply", "bits", "spans"; 64)
-        .with("TILE_A", GRID_TILE)
-        .with("TILE_B", GRID_TILE)
-        .with("BAND", GRID_BAND)
+pub fn grid_multiply(tile: GridTile) -> Variant {
+    let kernel = kernel!("grid_multiply", "bits", "spans"; tile.lanes);
+    kernel.with("TILE_A", tile.a).with("TILE_B", tile.b).with("BAND", tile.band)
 }
 
 pub fn grid_fold(tuning: &Tuning) -> Variant {

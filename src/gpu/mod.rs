@@ -6,6 +6,7 @@ mod factored;
 mod kernels;
 mod layered;
 mod layout;
+mod medium;
 mod params;
 mod passes;
 mod predict;

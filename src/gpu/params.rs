@@ -33,11 +33,15 @@ pub struct Line {
 /// A WGSL struct of 32-bit scalars. An `f64` here is an `f32` there, and the rest are `u32`.
 pub trait Params {
     /// Each field's name and Rust type, in order.
-    #[cfg(test)]
     const FIELDS: &[(&str, &str)];
 
     /// The fields, and then zeros.
     fn words(&self) -> Words;
+
+    /// Adds it to an array for a storage buffer.
+    fn append_to(&self, array: &mut Vec<u32>) {
+        array.extend_from_slice(&self.words()[..Self::FIELDS.len()]);
+    }
 }
 
 macro_rules! word {
@@ -57,7 +61,6 @@ macro_rules! params {
         }
 
         impl Params for $name {
-            #[cfg(test)]
             const FIELDS: &[(&str, &str)] = &[$((stringify!($field), stringify!($kind))),+];
 
             fn words(&self) -> Words {
@@ -83,6 +86,7 @@ params! {
         first_position: usize, positions: usize, inputs: usize, splits: usize,
         steps: usize, first_pace: usize, momentum: f64
     }
+    HeldLayer { inputs: usize, outputs: usize, matrix: usize, bias: usize, activated: usize, below: usize }
     Reduce { members: usize, quads: usize, splits: usize, parts: usize, adds: bool }
     Update {
         members: usize, quads: usize, matrix_quads: usize, splits: usize,
@@ -97,5 +101,5 @@ params! {
 }
 
 impl Member {
-    pub const WORDS: usize = 6;
+    pub const WORDS: usize = Self::FIELDS.len();
 }

@@ -13,7 +13,7 @@ use crate::backend::{Entries, Factored, LONGEST_RUN, Sweep, SweepRows};
 use crate::error::Result;
 
 /// Fewer rows do not repay writing out a partial cost.
-pub const SHORTEST_SPAN: usize = 64;
+const SHORTEST_SPAN: usize = 64;
 
 pub struct Rows<'g> {
     pub gpu: &'g Gpu,
@@ -34,7 +34,7 @@ pub struct Page {
 
 /// Loop iterations of one entry's logit, if no loop is unrolled.
 pub fn turns_per_row(entries: &Entries) -> usize {
-    entries.width() + 4
+    entries.width() + 6
 }
 
 pub fn operations_per_row(entries: &Entries) -> usize {
@@ -53,18 +53,20 @@ pub fn upload_entries(gpu: &Gpu, entries: &Entries, chosen: &Range<usize>) -> Re
 impl<'g> Rows<'g> {
     pub fn new(gpu: &'g Gpu, rows: &SweepRows) -> Result<Self> {
         let (count, inputs) = (rows.t.len(), rows.x.len() / rows.t.len().max(1));
+        let width = (inputs + 2).next_multiple_of(4);
         let ends: Vec<usize> = match rows.run_ends.is_empty() {
             true => pieces(count, LONGEST_RUN).map(|run| run.end).collect(),
             false => rows.run_ends.iter().map(|&end| end as usize).collect(),
         };
         let (mut pages, mut start, mut ends) = (Vec::new(), 0, &ends[..]);
         while pages.is_empty() || !ends.is_empty() {
-            let fitting = ends.partition_point(|end| (end - start) * (inputs + 2) <= gpu.tuning.binding);
+            let fitting = ends.partition_point(|end| (end - start) * width <= gpu.tuning.binding);
             let (own, later) = ends.split_at(fitting.max(1).min(ends.len()));
             let end = own.last().copied().unwrap_or(start);
-            let mut values = Vec::with_capacity((end - start) * (inputs + 2));
+            let mut values = Vec::with_capacity((end - start) * width);
             for (row, t) in (start..end).zip(&rows.t[start..]) {
-                values.extend(rows.x[row * inputs..][..inputs].iter().chain(&[1.0 - t, *t]).map(|&value| value as f32));
+                values.extend([1.0 - t, *t].iter().chain(&rows.x[row * inputs..][..inputs]).map(|&value| value as f32));
+                values.resize(values.len().next_multiple_of(4), 0.0);
             }
             let starts: Vec<u32> = [start].iter().chain(own).map(|row| (row - start) as u32).collect();
             pages.push(Page {

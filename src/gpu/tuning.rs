@@ -25,7 +25,7 @@ pub struct Tuning {
 }
 
 /// Mesa's software driver stops looping after 65,535 iterations in all.
-const SOFTWARE_TURNS: usize = 30_000;
+const SOFTWARE_TURNS: usize = 50_000;
 /// Some milliseconds of a lone invocation.
 const HARDWARE_TURNS: usize = 250_000;
 
@@ -65,12 +65,22 @@ impl Tuning {
     /// The tile for `copies` products of `m` × `n` blocks each.
     pub fn tile(&self, m: usize, n: usize, copies: usize) -> Tile {
         if !self.hardware_shapes {
-            return Tile::direct(m.min(2), n.min(2), 32);
+            // Loads cost far more than arithmetic, so tiles are large wherever that repays compiling them.
+            let side = if m.min(n) >= 12 { 4 } else { 2 };
+            return Tile::direct(m.min(side), n.min(side), 8);
         }
         let fits = |tile: &&Tile| m.min(n) > tile.side * tile.m / 2;
         let busy = |tile: &&Tile| copies * tile.invocations(m, n) >= self.busy;
         let fitting = || Tile::STAGED.iter().filter(fits);
         fitting().find(busy).or(fitting().next_back()).copied().unwrap_or(Tile::direct(1, 1, 64))
+    }
+
+    /// The tile for a block whose side `b` has this many quads.
+    pub fn grid_tile(&self, b_quads: usize) -> GridTile {
+        match self.hardware_shapes {
+            true => GridTile { a: 2, b: b_quads.min(2), band: 4, tabulated: 2, shortest_span: 64, lanes: 64 },
+            false => GridTile { a: 4, b: b_quads.min(3), band: 1, tabulated: 4, shortest_span: 400, lanes: 8 },
+        }
     }
 }
 
@@ -102,5 +112,31 @@ impl Tile {
     /// For one product of `m` × `n` blocks.
     pub fn invocations(&self, m: usize, n: usize) -> usize {
         m.div_ceil(self.side * self.m) * n.div_ceil(self.side * self.n) * self.side * self.side
+    }
+}
+
+/// The shape of the factored grid kernels.
+#[derive(Clone, Copy, Debug)]
+pub struct GridTile {
+    /// The quads of each side that one invocation multiplies.
+    pub a: usize,
+    pub b: usize,
+    /// Tiles of side `a` that neighbouring invocations take.
+    pub band: usize,
+    /// The entries that one invocation tabulates: 2 or 4.
+    pub tabulated: usize,
+    /// Fewer rows do not repay writing out a tile's partial costs.
+    pub shortest_span: usize,
+    pub lanes: usize,
+}
+
+impl GridTile {
+    pub fn invocations(&self, a_quads: usize, b_quads: usize) -> usize {
+        a_quads.div_ceil(self.a).next_multiple_of(self.band) * b_quads.div_ceil(self.b)
+    }
+
+    /// Loop iterations of the product on one row, if no loop is unrolled.
+    pub fn turns(&self) -> usize {
+        4 * self.a * (self.b + 2) + self.a + self.b + 4
     }
 }

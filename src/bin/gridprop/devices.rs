@@ -16,6 +16,19 @@ pub struct Args {
     json: bool,
 }
 
+/// Without a desktop session, Mesa's layer that orders adapters prints errors that mean nothing. This turns it off.
+///
+/// # Safety
+/// No other thread may be running, since it sets an environment variable.
+pub unsafe fn silence_mesa() {
+    let has_use =
+        ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].map(std::env::var_os).iter().any(Option::is_some);
+    if cfg!(target_os = "linux") && !has_use {
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 /// The vector instructions that this CPU has, of those that the CPU backend can use.
 fn cpu_features() -> Vec<&'static str> {
     #[cfg(target_arch = "x86_64")]

@@ -85,6 +85,8 @@ pub fn usage(message: impl fmt::Display) -> anyhow::Error {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no thread has been started yet.
+    unsafe { devices::silence_mesa() };
     let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
     // The reader of the results has seen enough, as `head` does.
     if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {

@@ -8,6 +8,7 @@ use naga::{AddressSpace, Module, ScalarKind, TypeInner};
 
 use crate::backend::Entries;
 use crate::gpu::kernels::{self, Variant};
+use crate::gpu::medium::Medium;
 use crate::gpu::params::*;
 use crate::gpu::small::Small;
 use crate::gpu::tuning::{Tile, Tuning};
@@ -18,7 +19,7 @@ const ACTIVATIONS: [Activation; 3] = [Activation::Tanh, Activation::Logistic, Ac
 
 /// Every tile and switch, and networks and grids of each form, at the least limits that a GPU may have.
 fn variants() -> Vec<Variant> {
-    let mut all = vec![kernels::grid_multiply()];
+    let mut all = Vec::new();
     for kind in [AdapterKind::Discrete, AdapterKind::Software] {
         let tuning = &Tuning::new(kind, &wgpu::Limits::default());
         all.extend([kernels::probabilities, kernels::gather, kernels::reduce].map(|kernel| kernel(tuning)));
@@ -26,7 +27,12 @@ fn variants() -> Vec<Variant> {
         for kernel in [kernels::loss, kernels::mix, kernels::update, kernels::grid_summary] {
             all.extend([false, true].map(|switch| kernel(tuning, switch)));
         }
-        let sizes = [1, 2, 3, 4, 8, 64];
+        all.extend((1..=4).map(|b_quads| kernels::grid_multiply(tuning.grid_tile(b_quads))));
+        for (widths, activation) in [&[200, 1][..], &[32, 64, 64, 1], &[300, 40, 7]].into_iter().zip(ACTIVATIONS) {
+            let medium = Medium::new(tuning, &Network::new(widths).unwrap().with_activation(activation), 1, 32);
+            all.extend(medium.as_ref().map(kernels::medium_gradient));
+        }
+        let sizes = [1, 2, 3, 4, 8, 16, 64];
         for tile in sizes.iter().flat_map(|&m| sizes.map(|n| tuning.tile(m, n, 1))).chain(Tile::STAGED) {
             all.push(kernels::weight_gradient(tile));
             all.extend(ACTIVATIONS.iter().flat_map(|&f| [kernels::forward(tile, f), kernels::backward(tile, f)]));
@@ -44,7 +50,10 @@ fn variants() -> Vec<Variant> {
             for activation in ACTIVATIONS {
                 let entries =
                     Entries::zeros(&Network::new(&[inputs, 1]).unwrap().with_activation(activation), units, 1);
-                all.extend([kernels::grid_direct(tuning, &entries), kernels::grid_tabulate(&entries)]);
+                all.extend([
+                    kernels::grid_direct(tuning, &entries),
+                    kernels::grid_tabulate(tuning.grid_tile(1), &entries),
+                ]);
             }
         }
     }
@@ -98,6 +107,7 @@ fn structs_lie_alike_on_both_sides() {
         "loss" | "probabilities" => vec![("Params", Logits::FIELDS)],
         "mix" | "small_predict" => vec![("Params", Blend::FIELDS)],
         "gather" | "small_gradient" | "small_train" => vec![("Params", Batches::FIELDS), ("Member", Member::FIELDS)],
+        "medium_gradient" => vec![("Params", Batches::FIELDS), ("Layer", HeldLayer::FIELDS)],
         "reduce" => vec![("Params", Reduce::FIELDS)],
         "update" => vec![("Params", Update::FIELDS), ("Member", Member::FIELDS)],
         "grid_direct" => vec![("Params", Direct::FIELDS)],
@@ -128,7 +138,6 @@ fn structs_lie_alike_on_both_sides() {
             assert_offsets!(&module, Line: scale, mass, least_cost, least_penalised);
         }
     }
-    assert_eq!(Member::WORDS, Member::FIELDS.len());
 }
 
 #[test]

@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayRef, Dimension};
 
 use super::{rows_for, shared_gpu, uniform};
 use crate::gpu::Gpu;
+use crate::gpu::medium::Medium;
 use crate::gpu::tuning::{Tile, Tuning};
 use crate::*;
 
@@ -99,7 +100,7 @@ fn every_hardware_tile_matches_the_reference() {
     for (tile, width) in Tile::STAGED.into_iter().zip([131usize, 61, 29]) {
         assert_eq!(gpu.tuning.tile(width.div_ceil(4), width.div_ceil(4), 1), tile);
         check_passes(&Trainer::on(gpu.clone()), &[width + 2, width, width - 1, 3], 270, 2);
-        check_training(&Trainer::on(gpu.clone()), &[width + 2, width, width - 1, 3], 200, 150, 2);
+        check_training(&Trainer::on(gpu.layered()), &[width + 2, width, width - 1, 3], 200, 150, 2);
     }
 }
 
@@ -115,6 +116,24 @@ fn hardware_and_software_shapes_match_the_reference() {
         check_training(&gpu, &[33, 30, 3], 3000, 2500, 2);
         check_posterior(&gpu, &Network::skip(), "-1:0.25:1", 700);
         check_posterior(&gpu, &Network::new(&[2, 2, 1]).unwrap(), "-1:1:1", 30);
+    }
+}
+
+#[test]
+fn medium_networks_train_in_workgroup_memory() {
+    let Some(gpu) = shared_gpu() else { return };
+    let roomy = Tuning { shared: 4096, ..gpu.tuning.with_shapes(true) };
+    let paged = Tuning { binding: 4096, scratch: 4096, ..roomy };
+    let cases: [(_, &[usize], _, _); 5] = [
+        (roomy, &[32, 64, 64, 1], 70, 3),
+        (roomy, &[3, 15, 70, 17, 5], 17, 3),
+        (roomy, &[301, 9, 11], 33, 2),
+        (roomy, &[9, 32, 1], 600, 1),
+        (paged, &[130, 1], 20, 3),
+    ];
+    for (tuning, widths, batch, members) in cases {
+        assert!(Medium::new(&tuning, &Network::new(widths).unwrap(), members, batch).is_some());
+        check_training(&Trainer::on(Gpu { tuning, ..gpu.clone() }), widths, 2 * batch + 5, batch, members);
     }
 }
 

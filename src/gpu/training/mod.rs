@@ -10,6 +10,7 @@ use wgpu::Buffer;
 use super::context::Binding::{self, Write};
 use super::layered::{Layered, Purpose};
 use super::layout::Layout;
+use super::medium::Medium;
 use super::params::Member;
 use super::small::Small;
 use super::work::Work;
@@ -62,6 +63,9 @@ impl<'a> Training<'a> {
     pub fn new(gpu: &'a Gpu, job: &'a Job<'a>) -> Result<Self> {
         let setting = Setting { gpu, job, rows: JobRows::new(gpu, job)?, adam: job.optimizer == Optimizer::Adam };
         let Some(small) = Small::new(&gpu.tuning, job.network) else {
+            if let Some(medium) = Medium::new(&gpu.tuning, job.network, job.members.len(), job.batch) {
+                return setting.start(&medium.layout, job.members.len(), |all| Staged::medium(&setting, &medium, all));
+            }
             let path = Layered::new(gpu, job.network, job.members.len(), job.batch, Purpose::Gradient)?;
             return setting.start(&path.layout, path.members, |cohort| Staged::layered(&setting, &path, cohort));
         };

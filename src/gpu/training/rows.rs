@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use wgpu::Buffer;
 
-use crate::backend::Job;
+use crate::backend::{Job, JobMember};
 use crate::error::{Result, ensure};
 use crate::gpu::context::Binding::{self, Read};
 use crate::gpu::params::{Batches, Member, Params};
@@ -49,8 +49,8 @@ impl JobRows {
                 })
             });
             ensure!(listed.len() < NONE, Device, "the members' lists of rows are too long to number in 32 bits");
-            let crate::backend::JobMember { rate, decay, count, steps, key, .. } = *member;
-            members.extend_from_slice(&Member { rate, decay, list, count, steps, key }.words()[..Member::WORDS]);
+            let JobMember { rate, decay, count, steps, key, .. } = *member;
+            Member { rate, decay, list, count, steps, key }.append_to(&mut members);
         }
         let list_page =
             |places: std::ops::Range<usize>| Ok((places.clone(), gpu.upload(listed.get(places).unwrap_or_default())?));

@@ -1,18 +1,21 @@
 //! Steps in stages: partial gradients from many workgroups, their sum in a fixed order, and the optimiser.
 //!
-//! The partial gradients come from the GEMM kernels or, for a small network on tall data, from one fused kernel.
+//! The partial gradients come from the GEMM kernels or from one fused kernel: for a small network on tall data,
+//! or for a medium network on short batches.
 
 use wgpu::Buffer;
 
 use super::{Cohort, Setting, Steps};
 use crate::error::Result;
-use crate::gpu::context::Binding::{Read, Write};
+use crate::gpu::context::Binding::{self, Read, Write};
+use crate::gpu::even_length;
+use crate::gpu::kernels::{self, Variant};
 use crate::gpu::layered::{Layered, reduce};
 use crate::gpu::layout::Layout;
+use crate::gpu::medium::Medium;
 use crate::gpu::params::{Batches, Member, Reduce, Update};
 use crate::gpu::small::Small;
 use crate::gpu::work::{Launch, Load, Work};
-use crate::gpu::{even_length, kernels};
 use crate::optimizer::Step;
 
 /// Partial gradients that the optimiser's kernel adds up by itself.
@@ -88,18 +91,40 @@ impl Staged {
 
     pub fn tall(setting: &Setting, tall: &Tall, cohort: &Cohort) -> Result<Self> {
         let Tall { small, lanes, rows_per_lane, splits, .. } = *tall;
-        let (positions, mut stages) = (lanes * rows_per_lane, Vec::new());
+        let slice = splits * lanes * rows_per_lane;
+        let partials = Partials { buffer: &tall.partials, layout: &small.layout, splits, slice };
+        let (kernel, operations) = (kernels::small_gradient(small, lanes), small.gradient_operations(rows_per_lane));
+        Self::fused(setting, cohort, &kernel, operations, &partials, &[])
+    }
+
+    pub fn medium(setting: &Setting, medium: &Medium, cohort: &Cohort) -> Result<Self> {
+        let (gpu, layout, splits) = (setting.gpu, &medium.layout, setting.job.batch.div_ceil(medium.rows));
+        let (buffer, layers) = (&gpu.buffer(cohort.count * splits * layout.words())?, gpu.upload(&medium.layers())?);
+        let (kernel, partials) =
+            (kernels::medium_gradient(medium), Partials { buffer, layout, splits, slice: splits * medium.rows });
+        let operations = 20 * medium.rows * layout.words() / kernel.lanes() + 1000;
+        Self::fused(setting, cohort, &kernel, operations, &partials, &[Read(&layers)])
+    }
+
+    /// With a kernel whose every workgroup finds the rows of one split, and leaves their partial gradient.
+    fn fused(
+        setting: &Setting,
+        cohort: &Cohort,
+        kernel: &Variant,
+        operations: usize,
+        partials: &Partials,
+        further: &[Binding],
+    ) -> Result<Self> {
+        let (splits, mut stages) = (partials.splits, Vec::new());
+        let others =
+            [&[Read(&setting.rows.class_weights), Read(&cohort.weights), Write(partials.buffer)], further].concat();
+        let load = Load { invocations: cohort.count * splits * kernel.lanes(), operations };
         for page in &setting.rows.pages {
-            let params = Batches { positions, splits, ..page.params };
-            let others = [Read(&setting.rows.class_weights), Read(&cohort.weights), Write(&tall.partials)];
-            let (kernel, bindings) = (kernels::small_gradient(small, lanes), page.bindings(&cohort.members, &others));
-            let operations = small.gradient_operations(rows_per_lane);
-            let load = Load { invocations: cohort.count * splits * lanes, operations };
-            let feed = setting.gpu.launch(&kernel, &bindings, &params, load)?;
+            let params = Batches { positions: partials.slice / splits, splits, ..page.params };
+            let feed = setting.gpu.launch(kernel, &page.bindings(&cohort.members, &others), &params, load)?;
             stages.push(Stage { feeds: vec![(feed, params)], rest: Vec::new() });
         }
-        let partials = Partials { buffer: &tall.partials, layout: &small.layout, splits, slice: splits * positions };
-        Self::new(setting, cohort, stages, &partials)
+        Self::new(setting, cohort, stages, partials)
     }
 
     fn new(setting: &Setting, cohort: &Cohort, stages: Vec<Stage>, partials: &Partials) -> Result<Self> {
