@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, Ix1, Ix2};
+use ndarray::{Array1, Array2, Axis, CowArray, Ix1, Ix2};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, ensure};
@@ -57,28 +57,45 @@ use sealed::Storage;
 /// Values a thread checks at a time; fewer are not worth waking one for.
 const CHECKED_AT_ONCE: usize = 1 << 18;
 
+/// Whether all are finite and within the limit.
+pub(crate) fn in_range<A: Real>(values: &[A]) -> bool {
+    with_simd!(_simd => values.iter().fold(0, |faults, value| faults | u32::from(!value.in_range()))) == 0
+}
+
+fn check_range<A: Real>(values: &CowArray<A, Ix2>) -> Result<()> {
+    let (flat, columns, limit) = (flat(values), values.ncols(), limits::MAGNITUDE);
+    if if flat.len() > CHECKED_AT_ONCE { flat.par_chunks(CHECKED_AT_ONCE).all(in_range) } else { in_range(flat) } {
+        return Ok(());
+    }
+    let place = flat.iter().position(|value| !value.in_range()).expect("one is out of range");
+    let (row, column, value) = (place / columns + 1, place % columns + 1, flat[place].into());
+    Err(Error::Data(format!("row {row}, column {column} is {value:e}; inputs must be finite and within ±{limit:e}")))
+}
+
 /// Finite numbers, row after row, in the caller's precision.
 #[derive(Clone, Debug)]
 pub(crate) struct Matrix<'a>(Storage<'a>);
 
 impl<'a> Matrix<'a> {
     pub fn new<A: Real>(values: CowArray<'a, A, Ix2>) -> Result<Self> {
-        let (rows, columns) = values.dim();
+        let matrix = Self::unchecked(values)?;
+        matrix.check().map(|()| matrix)
+    }
+
+    /// For predictions, where a pass of its own over the values would take a tenth of the time.
+    pub fn unchecked<A: Real>(values: CowArray<'a, A, Ix2>) -> Result<Self> {
+        let rows = values.nrows();
         ensure!(rows <= limits::ROWS, TooLarge, "{rows} rows are past the limit of {}", limits::ROWS);
         let values = if values.is_standard_layout() { values } else { values.as_standard_layout().into_owned().into() };
-        let flat = flat(&values);
-        let faulty = |part: &[A]| {
-            with_simd!(_simd => part.iter().fold(0, |faults, value| faults | u32::from(!value.in_range()))) != 0
-        };
-        if if flat.len() > CHECKED_AT_ONCE { flat.par_chunks(CHECKED_AT_ONCE).any(faulty) } else { faulty(flat) } {
-            let place = flat.iter().position(|value| !value.in_range()).expect("one is out of range");
-            let (row, column, value) = (place / columns + 1, place % columns + 1, flat[place].into());
-            let limit = limits::MAGNITUDE;
-            return Err(Error::Data(format!(
-                "row {row}, column {column} is {value:e}; inputs must be finite and within ±{limit:e}"
-            )));
-        }
         Ok(Self(A::store(values)))
+    }
+
+    /// Names the first value that is out of range.
+    pub fn check(&self) -> Result<()> {
+        match &self.0 {
+            Storage::Single(values) => check_range(values),
+            Storage::Double(values) => check_range(values),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -235,13 +252,5 @@ impl<'a> Dataset<'a> {
         ensure!(given == taken, Data, "the {network} network tells {taken} classes apart, but the data has {given}");
         ensure!(network.outputs() != 2, Options, "two classes take one logit, not the two of {network}");
         Ok(())
-    }
-}
-
-impl<'a, A: Real> TryFrom<ArrayView2<'a, A>> for Matrix<'a> {
-    type Error = Error;
-
-    fn try_from(view: ArrayView2<'a, A>) -> Result<Self> {
-        Self::new(view.into())
     }
 }

@@ -29,6 +29,8 @@ pub(crate) trait Backend: Send + Sync {
     fn logits(&self, network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Result<Array3<f64>>;
 
     /// The mean of the members' class probabilities and, on request, their standard deviation.
+    ///
+    /// It must [check](Matrix::check) `x`.
     fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction>;
 
     /// One forward and backward pass; `layers` stays empty unless `intermediates` is set.

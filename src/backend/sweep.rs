@@ -9,7 +9,7 @@ use crate::network::{Activation, Network};
 /// Many logit functions of one form, `z = Σⱼ wⱼ·activation(uⱼ·x + bⱼ) + v·x + c`.
 ///
 /// An entry is a whole grid point or, in a [`Block`], one side's part of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entries {
     pub inputs: usize,
     /// Hidden units in each entry; possibly none.

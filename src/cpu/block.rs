@@ -6,6 +6,7 @@ use super::buffer::Buffer;
 use super::examples::{Examples, Inputs, Scattered};
 use super::kernels::{self, Product, Strided, Targets};
 use super::layout::{Layout, Stage};
+use crate::dataset::in_range;
 use crate::simd::LANES;
 
 /// A layer's intermediates, in the order in which they are worked out.
@@ -91,6 +92,11 @@ impl Block {
         if columns < LANES {
             x.prefetch_after(rows.start * columns..rows.end * columns);
         }
+    }
+
+    /// Whether the inputs that it holds are finite and within the limit.
+    pub fn is_in_range(&self) -> bool {
+        in_range(&self.inputs[0][..self.layout.inputs() * self.width])
     }
 
     fn load_copy(&mut self, fill: impl FnOnce(&mut [f32])) {

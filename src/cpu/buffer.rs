@@ -1,13 +1,22 @@
 //! Memory for the kernels.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 
 use crate::simd::LANES;
 
-/// Zeros in huge pages where Linux allows: faulting in small ones takes longer than a small network's predictions.
 pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
-    let values = vec![T::default(); len];
+    in_huge_pages(vec![T::default(); len])
+}
+
+/// Room for results. Zeroing it first would take one thread a good part of a small network's predictions.
+pub fn unwritten<T>(len: usize) -> Vec<MaybeUninit<T>> {
+    in_huge_pages(Box::new_uninit_slice(len).into_vec())
+}
+
+/// Where Linux allows: faulting in small pages takes longer than a small network's predictions.
+fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 1 << 21;

@@ -34,7 +34,7 @@ impl Backend for Cpu {
     }
 
     fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction> {
-        Ok(predict::predict(mixture, x, spread))
+        predict::predict(mixture, x, spread)
     }
 
     fn backward(&self, network: &Network, w: ArrayView1<f64>, data: &Dataset, intermediates: bool) -> Result<Pass> {

@@ -1,17 +1,20 @@
 //! Forward passes of many members over many rows.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ndarray::{Array2, Array3, ArrayView2};
 
 use super::block::{Block, unwatched};
-use super::buffer::zeros;
+use super::buffer::{unwritten, zeros};
 use super::examples::Inputs;
 use super::layout::{Layout, pieces};
 use super::shards::{THREAD_SECONDS, threads_for};
 use super::team;
 use crate::backend::{Mixture, Prediction};
 use crate::dataset::Matrix;
+use crate::error::Result;
 use crate::network::Network;
 use crate::simd::{LANES, with_simd};
 
@@ -25,6 +28,8 @@ struct Forward {
     /// Rows in a task: whole blocks.
     task_rows: usize,
     seconds: f64,
+    /// Whether it has met an input that is out of range.
+    suspicious: AtomicBool,
 }
 
 impl Forward {
@@ -34,7 +39,8 @@ impl Forward {
         packed.chunks_exact_mut(layout.size).zip(weights.rows()).for_each(|(packed, w)| layout.pack(w, packed));
         let row_seconds = weights.nrows() as f64 * network.forward_seconds();
         let task_rows = ((THREAD_SECONDS / row_seconds) as usize + 1).next_multiple_of(layout.block_rows);
-        Self { layout, weights: packed, task_rows, seconds: rows.next_multiple_of(LANES) as f64 * row_seconds }
+        let seconds = rows.next_multiple_of(LANES) as f64 * row_seconds;
+        Self { layout, weights: packed, task_rows, seconds, suspicious: AtomicBool::new(false) }
     }
 
     fn member(&self, member: usize) -> &[f32] {
@@ -52,6 +58,9 @@ impl Forward {
         team::share(threads_for(self.seconds, usize::MAX), tasks, tools, |block, (rows, mut results)| {
             for part in pieces(0..rows.len(), self.layout.block_rows) {
                 block.load_inputs(x, rows.start + part.start..rows.start + part.end);
+                if !block.is_in_range() {
+                    self.suspicious.store(true, Relaxed);
+                }
                 work(block, &mut results, part);
             }
         });
@@ -72,10 +81,10 @@ pub fn logits(network: &Network, weights: ArrayView2<f64>, x: &Matrix) -> Array3
     Array3::from_shape_vec((weights.nrows(), rows, outputs), logits).expect("a logit per member, row and output")
 }
 
-pub fn predict(mixture: &Mixture, x: &Matrix, spread: bool) -> Prediction {
-    let (rows, classes) = (x.rows(), mixture.network.classes());
-    let (forward, x) = (Forward::new(mixture.network, mixture.weights, rows), Inputs::in_place(x));
-    let (mut means, mut spreads) = (zeros(rows * classes), zeros(if spread { rows * classes } else { 0 }));
+pub fn predict(mixture: &Mixture, matrix: &Matrix, spread: bool) -> Result<Prediction> {
+    let (rows, classes) = (matrix.rows(), mixture.network.classes());
+    let (forward, x) = (Forward::new(mixture.network, mixture.weights, rows), Inputs::in_place(matrix));
+    let (mut means, mut spreads) = (unwritten(rows * classes), unwritten(if spread { rows * classes } else { 0 }));
     let (members, task_rows) = (mixture.shares.len(), forward.task_rows);
     let add_members = |block: &mut Block, members: Range<usize>| {
         let mut moments = Moments::zeros(classes, block.width(), spread);
@@ -109,11 +118,19 @@ pub fn predict(mixture: &Mixture, x: &Matrix, spread: bool) -> Prediction {
             }
             block.forward(forward.member(0), unwatched);
             block.probabilities();
-            means[part.start * classes..part.end * classes].copy_from_slice(block.by_rows(classes));
+            let means = means[part.start * classes..].iter_mut().zip(block.by_rows(classes));
+            with_simd!(_simd => means.for_each(|(mean, &p)| _ = mean.write(p)));
         });
     }
-    let table = |values| Array2::from_shape_vec((rows, classes), values).expect("a value per row and class");
-    Prediction { probabilities: table(means), spread: spread.then(|| table(spreads)) }
+    if forward.suspicious.into_inner() {
+        matrix.check()?;
+    }
+    let table = |values| {
+        let table = Array2::from_shape_vec((rows, classes), values).expect("a value per row and class");
+        // SAFETY: either way the blocks cover every row, and each has written every class of its rows.
+        unsafe { table.assume_init() }
+    };
+    Ok(Prediction { probabilities: table(means), spread: spread.then(|| table(spreads)) })
 }
 
 /// Sums over members of a block's probabilities and, if a spread is wanted, their squares. A line per class.
@@ -149,17 +166,17 @@ impl Moments {
     }
 
     /// Fills in these rows of the results, which hold a value per class.
-    fn write(&self, rows: Range<usize>, means: &mut [f32], spreads: &mut [f32]) {
+    fn write(&self, rows: Range<usize>, means: &mut [MaybeUninit<f32>], spreads: &mut [MaybeUninit<f32>]) {
         let own = rows.start * self.classes..rows.end * self.classes;
         for (class, line) in self.means.chunks_exact(self.width).enumerate() {
             let results = means[own.clone()].chunks_exact_mut(self.classes);
-            results.zip(line).for_each(|(results, &mean)| results[class] = mean as f32);
+            results.zip(line).for_each(|(results, &mean)| _ = results[class].write(mean as f32));
         }
         let lines = self.means.chunks_exact(self.width).zip(self.squares.chunks_exact(self.width));
         for (class, (line, squares)) in lines.enumerate() {
             for ((results, mean), square) in spreads[own.clone()].chunks_exact_mut(self.classes).zip(line).zip(squares)
             {
-                results[class] = ((square - mean * mean).max(0.0) as f32).sqrt();
+                results[class].write(((square - mean * mean).max(0.0) as f32).sqrt());
             }
         }
     }

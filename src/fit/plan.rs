@@ -64,7 +64,7 @@ impl Family {
     pub fn options(&self, rows: usize) -> TrainOptions {
         let most = match rows {
             ..2500 => 64,
-            ..20_000 => 128,
+            2500..20_000 => 128,
             _ => 256,
         };
         // Equal batches, since a short last one makes a noisy step.

@@ -76,6 +76,7 @@ impl Backend for Gpu {
     }
 
     fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction> {
+        x.check()?;
         self.context.guarded(|| predict::predict(self, mixture, x, spread))
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::draws::Arrival;
 use super::leaders::Leaders;
 use super::mass::{NOTHING, log_sum};
+use crate::grid::Grid;
 
 /// The heaviest blocks that are remembered for a second visit.
 const REMEMBERED_BLOCKS: usize = 8192;
@@ -22,7 +23,7 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    pub fn new(grid: &crate::Grid, predictions: usize) -> Self {
+    pub fn new(grid: &Grid, predictions: usize) -> Self {
         let marginals = grid.axes.iter().map(|axis| vec![0.0; axis.values.len()]).collect();
         Self { log_mass: NOTHING, marginals, predictions: vec![0.0; predictions], log_unpredicted: NOTHING }
     }

@@ -30,6 +30,7 @@ impl Backend for Reference {
     }
 
     fn predict(&self, mixture: &Mixture, x: &Matrix, spread: bool) -> Result<Prediction> {
+        x.check()?;
         let x = x.double();
         let mut mean = Array2::zeros((x.nrows(), mixture.network.classes()));
         let mut mean_square = mean.clone();

@@ -36,7 +36,7 @@ impl Trainer {
         let weights = weights.into().insert_axis(Axis(0));
         network.check_weights(weights)?;
         network.check_inputs(x.ncols())?;
-        let (x, weights) = (Matrix::try_from(x)?, weights.as_standard_layout());
+        let (x, weights) = (Matrix::new(x.into())?, weights.as_standard_layout());
         let seconds = seconds_saved(network, x.rows(), 1);
         let logits = self.on_backend(seconds, |backend| model::logits(backend, network, weights.view(), &x))?;
         Ok(logits.remove_axis(Axis(0)))
@@ -71,12 +71,12 @@ impl Trainer {
 
     /// Each row's class probabilities.
     pub fn predict<A: Real>(&self, model: &Model, x: ArrayView2<A>) -> Result<Prediction> {
-        self.prediction(model, &x.try_into()?, false)
+        self.prediction(model, &Matrix::unchecked(x.into())?, false)
     }
 
     /// As [`Trainer::predict`], with each probability's standard deviation across the model's members.
     pub fn predict_with_spread<A: Real>(&self, model: &Model, x: ArrayView2<A>) -> Result<Prediction> {
-        self.prediction(model, &x.try_into()?, true)
+        self.prediction(model, &Matrix::unchecked(x.into())?, true)
     }
 
     fn prediction(&self, model: &Model, x: &Matrix, spread: bool) -> Result<Prediction> {

@@ -52,7 +52,16 @@ impl Product<'_> {
         assert!((terms - 1) * stride + columns <= b.len() && (rows - 1) * stride + columns <= c.len());
         let whole = Corner { a: a.values.as_ptr(), b: b.as_ptr(), c: c.as_mut_ptr(), terms, add };
         // SAFETY: the three matrices are in bounds, as just checked. A check per number would halve the speed.
-        with_simd!(simd => unsafe { self.all(simd, whole) });
+        with_simd!(simd => unsafe {
+            match (terms, add) {
+                (1, false) => self.short::<_, 1>(simd, whole),
+                (2, false) => self.short::<_, 2>(simd, whole),
+                (3, false) => self.short::<_, 3>(simd, whole),
+                (4, false) => self.short::<_, 4>(simd, whole),
+                (5, false) => self.short::<_, 5>(simd, whole),
+                _ => self.all(simd, whole),
+            }
+        });
     }
 
     /// # Safety
@@ -85,6 +94,53 @@ impl Product<'_> {
             }
             first += at_once;
         }
+    }
+
+    /// With few terms a tile would end as soon as it began, so `a` stays in registers instead of the sums.
+    #[inline(always)]
+    unsafe fn short<S: Simd, const TERMS: usize>(self, simd: S, mut part: Corner) {
+        let mut left = self.rows;
+        while left > 0 {
+            // SAFETY: no band is taller than the rows that are left.
+            let rows = unsafe {
+                match left {
+                    1 => self.band::<S, 1, TERMS>(simd, part),
+                    2 | 4 => self.band::<S, 2, TERMS>(simd, part),
+                    _ => self.band::<S, 3, TERMS>(simd, part),
+                }
+            };
+            (part.a, part.c) = (part.a.wrapping_add(rows * self.a.row_stride), part.c.wrapping_add(rows * self.stride));
+            left -= rows;
+        }
+    }
+
+    /// All columns of a few rows. Returns how many rows that is.
+    #[inline(always)]
+    unsafe fn band<S: Simd, const ROWS: usize, const TERMS: usize>(&self, simd: S, part: Corner) -> usize {
+        let zero = S::f32s::splat(simd, 0.0);
+        let mut factors = [[zero; ROWS]; TERMS];
+        for (term, factors) in factors.iter_mut().enumerate() {
+            for (row, factor) in factors.iter_mut().enumerate() {
+                let place = row * self.a.row_stride + term * self.a.column_stride;
+                // SAFETY: the caller's promise.
+                *factor = S::f32s::splat(simd, unsafe { *part.a.add(place) });
+            }
+        }
+        for column in (0..self.columns / S::f32s::LEN).map(|vector| vector * S::f32s::LEN) {
+            let mut sums = [zero; ROWS];
+            for (term, factors) in factors.iter().enumerate() {
+                // SAFETY: the caller's promise.
+                let vector: S::f32s = unsafe { load_from(simd, part.b.add(term * self.stride + column)) };
+                for (sum, &factor) in sums.iter_mut().zip(factors) {
+                    *sum = vector.mul_add(factor, *sum);
+                }
+            }
+            for (row, sum) in sums.into_iter().enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe { store_to::<S, _>(sum, part.c.add(row * self.stride + column)) };
+            }
+        }
+        ROWS
     }
 
     /// All rows of a few vectors' columns. Returns how many columns that is.

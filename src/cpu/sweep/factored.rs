@@ -4,79 +4,31 @@
 //! Whole bits of the two sums go into the product's exponent after each chunk, so it follows the cost and stays small.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 
-use super::product::{self, MOST_BITS, PANEL, Product, Table};
-use super::strip::{ROWS_AT_ONCE, Strips};
-use super::sums::Sums;
-use super::{CHUNK_ROWS, Chunk, Rows, wild};
-use crate::backend::{Block, Entries};
-use crate::simd::single;
+use super::product::{self, PANEL, Product};
+use super::strip::Strips;
+use super::tables::Tables;
+use super::{CHUNK_ROWS, Rows, wild};
+use crate::backend::Block;
+use crate::simd::LANES;
 
-/// One side's strips, what is left of their linear sums, and room for tables.
-pub struct Side<'a, S: Simd> {
-    strips: Strips<'a, S>,
-    pub linear: Vec<Sums<S>>,
-    tables: Vec<S::f32s>,
-    bits: Vec<S::i32s>,
-    stride: usize,
-}
-
-impl<'a, S: Simd> Side<'a, S> {
-    #[inline(always)]
-    fn new(simd: S, entries: &'a Entries, multiple: usize, rows: &Rows, slots: usize) -> Self {
-        let (strips, stride) = (Strips::new(simd, entries, multiple), rows.t.len().min(CHUNK_ROWS));
-        let stride = stride.next_multiple_of(ROWS_AT_ONCE);
-        Self {
-            linear: vec![Sums::zero(simd); strips.count],
-            tables: vec![S::f32s::splat(simd, 0.0); slots * stride],
-            bits: vec![S::i32s::splat(simd, 0); slots],
-            strips,
-            stride,
-        }
-    }
-
-    /// Builds a strip's table for a chunk, as side `a` or else as side `b`.
-    #[inline(always)]
-    fn tabulate(&mut self, strip: usize, rows: &Rows, chunk: &Chunk, slot: usize, is_a: bool) {
-        let table = &mut self.tables[slot * self.stride..][..chunk.rows.len().next_multiple_of(ROWS_AT_ONCE)];
-        self.strips.logits(strip, rows, chunk.rows.start, table);
-        let (mut linear, side) = (self.linear[strip], if is_a { -1.0 } else { 1.0 });
-        if chunk.is_soft || !is_a {
-            for ((z, &t), &sign) in table.iter().zip(&rows.t[chunk.rows.clone()]).zip(&rows.signs[chunk.rows.clone()]) {
-                linear.add(*z, f64::from((sign > 0.0) == is_a) - t);
-            }
-        }
-        for (z, signs) in table
-            .as_chunks_mut::<ROWS_AT_ONCE>()
-            .0
-            .iter_mut()
-            .zip(rows.signs[chunk.rows.start..].as_chunks::<ROWS_AT_ONCE>().0)
-        {
-            for (z, sign) in z.iter_mut().zip(signs) {
-                *z *= side * sign;
-            }
-            *z = single::exp_in_step::<S, ROWS_AT_ONCE>(*z);
-        }
-        self.bits[slot] = linear.take_bits(MOST_BITS as f32);
-        self.linear[strip] = linear;
-    }
-
-    #[inline(always)]
-    fn table(&self, slot: usize) -> Table<'_, S> {
-        Table { rows: &self.tables[slot * self.stride..][..self.stride], bits: self.bits[slot] }
-    }
-}
+/// A side `b` this short is often the same in block after block, which then share its tables.
+const SHARED_ENTRIES: usize = 2 * LANES;
+/// Those tables take at most 128 bytes a row.
+const SHARED_ROWS: usize = 1 << 17;
 
 /// Works through a block, a group of panels of `a` at a time.
 ///
-/// It holds either every product or every table of `b`, whichever is smaller.
+/// It holds either every product or every table of `b`: whichever is smaller, unless the tables are shared.
 pub struct Sweeper<'a, S: Simd> {
     rows: &'a Rows<'a>,
     block: &'a Block,
-    pub a: Side<'a, S>,
-    pub b: Side<'a, S>,
+    strips: [Strips<'a, S>; 2],
+    pub a: Tables<S>,
+    pub b: Arc<Tables<S>>,
     holds_tables: bool,
     /// The group's panels × entries of `b`.
     products: Vec<[Product<S>; PANEL]>,
@@ -86,10 +38,23 @@ pub struct Sweeper<'a, S: Simd> {
 impl<'a, S: Simd> Sweeper<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, rows: &'a Rows, block: &'a Block) -> Self {
-        let holds_tables = rows.t.len() <= (2 * block.a.count).max(CHUNK_ROWS);
-        let slots = block.b.count.div_ceil(S::f32s::LEN) * if holds_tables { rows.chunks.len() } else { 1 };
-        let (a, b) = (Side::new(simd, &block.a, PANEL, rows, PANEL), Side::new(simd, &block.b, 1, rows, slots));
-        Self { rows, block, a, b, holds_tables, products: Vec::new(), group: 0..0 }
+        let mut strips = [Strips::new(simd, &block.a, PANEL), Strips::new(simd, &block.b, 1)];
+        let tables_are_smaller = rows.t.len() <= (2 * block.a.count).max(CHUNK_ROWS);
+        let shares = !tables_are_smaller && block.b.count <= SHARED_ENTRIES && rows.t.len() <= SHARED_ROWS;
+        let holds_tables = tables_are_smaller || shares;
+        let a = Tables::new(simd, rows, strips[0].count, PANEL);
+        let b = match shares.then(|| rows.shared.get(&block.b)).flatten() {
+            Some(b) => b,
+            None if holds_tables => {
+                let b = Arc::new(Tables::whole(simd, rows, &mut strips[1]));
+                if shares {
+                    rows.shared.set(&block.b, &b);
+                }
+                b
+            }
+            None => Arc::new(Tables::new(simd, rows, strips[1].count, strips[1].count)),
+        };
+        Self { rows, block, strips, a, b, holds_tables, products: Vec::new(), group: 0..0 }
     }
 
     /// The products of a panel of the current group with each entry of `b`.
@@ -101,7 +66,8 @@ impl<'a, S: Simd> Sweeper<'a, S> {
     /// Scores the next group on every row, and returns its panels; none at the end.
     #[inline(always)]
     pub fn next_group(&mut self, simd: S) -> Option<Range<usize>> {
-        let (first, panels, width) = (self.group.end, self.a.strips.count / PANEL, self.block.b.count);
+        let [a_strips, b_strips] = &mut self.strips;
+        let (first, panels, width) = (self.group.end, a_strips.count / PANEL, self.block.b.count);
         if first == panels {
             return None;
         }
@@ -109,13 +75,13 @@ impl<'a, S: Simd> Sweeper<'a, S> {
         self.products.clear();
         self.products.resize(self.group.len() * width, [Product::one(simd); PANEL]);
         for (number, chunk) in self.rows.chunks.iter().enumerate() {
-            let slot = if self.holds_tables { number * self.b.strips.count } else { 0 };
-            for strip in (0..self.b.strips.count).filter(|_| first == 0) {
-                self.b.tabulate(strip, self.rows, chunk, slot + strip, false);
+            let slot = if self.holds_tables { number * b_strips.count } else { 0 };
+            for strip in (0..b_strips.count).filter(|_| !self.holds_tables) {
+                Arc::make_mut(&mut self.b).tabulate(b_strips, strip, self.rows, chunk, strip, false);
             }
             for (panel, products) in self.group.clone().zip(self.products.chunks_exact_mut(width)) {
                 for strip in 0..PANEL {
-                    self.a.tabulate(panel * PANEL + strip, self.rows, chunk, strip, true);
+                    self.a.tabulate(a_strips, panel * PANEL + strip, self.rows, chunk, strip, true);
                 }
                 let a = [self.a.table(0), self.a.table(1)];
                 for (strip, products) in products.chunks_mut(S::f32s::LEN).enumerate() {

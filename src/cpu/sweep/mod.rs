@@ -6,6 +6,7 @@ mod product;
 mod strip;
 mod summary;
 mod sums;
+mod tables;
 mod wild;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use crate::backend::{Block, BlockPrior, BlockSummary, Entries, Factored, Sweep, SweepRows};
 use crate::error::Result;
 use crate::simd::{LANES, with_simd};
+use tables::SharedTables;
 
 /// Rows whose tables are built and used while they are in the first-level cache.
 const CHUNK_ROWS: usize = 128;
@@ -33,6 +35,7 @@ pub(super) struct Rows<'a> {
     /// −1 for a target below ½, and otherwise 1; padded like a column.
     signs: Vec<f32>,
     chunks: Vec<Chunk>,
+    shared: SharedTables,
 }
 
 impl<'a> Rows<'a> {
@@ -57,7 +60,7 @@ impl<'a> Rows<'a> {
             chunk.is_soft = rows.t[chunk.rows.clone()].iter().fold(false, |any, &t| any | (t * (1.0 - t) != 0.0));
         }
         let signs = rows.t.iter().map(|&t| if t < 0.5 { -1.0 } else { 1.0 }).chain([0.0; LANES]).collect();
-        Self { x, stride, t: &rows.t, signs, chunks }
+        Self { x, stride, t: &rows.t, signs, chunks, shared: SharedTables::default() }
     }
 }
 

@@ -61,7 +61,10 @@ pub struct Table<'a, S: Simd> {
 #[inline(always)]
 pub fn multiply<S: Simd>(a: [Table<S>; PANEL], b: Table<S>, runs: &[usize], products: &mut [[Product<S>; PANEL]]) {
     let mut lane = 0;
-    // Only AVX-512 has the registers for the widest tile.
+    // Only AVX-512 has the registers for these two tiles. The first spares a lone lane, which waits on its own chain.
+    while S::f32s::LEN >= 16 && lane + 5 <= products.len() && !(products.len() - lane).is_multiple_of(4) {
+        lane += tile::<S, 5>(a, b, lane, runs, products);
+    }
     while S::f32s::LEN >= 16 && lane + 8 <= products.len() {
         lane += tile::<S, 8>(a, b, lane, runs, products);
     }
@@ -100,9 +103,9 @@ fn tile<S: Simd, const WIDTH: usize>(
         }
         start += length;
     }
-    for lane in 0..WIDTH {
+    for (lane, held) in held.iter_mut().enumerate() {
         let bits = b.bits[first + lane] - BIAS * runs.len() as i32;
-        for (product, a) in held[lane].iter_mut().zip(&a) {
+        for (product, a) in held.iter_mut().zip(&a) {
             product.exponent = (product.exponent + a.bits + bits).min(MOST_BITS);
         }
     }

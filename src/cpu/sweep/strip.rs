@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 use super::sums::{Sums, wide};
 use super::{CHUNK_ROWS, Rows};
 use crate::backend::Entries;
-use crate::network::Activation;
+use crate::network::Activation::{self, Logistic, Relu, Tanh};
 use crate::simd::{load, single, store};
 
 /// Rows whose logits are summed together, so that their chains of arithmetic overlap.
@@ -94,7 +94,12 @@ impl<'a, S: Simd> Strips<'a, S> {
                     let x: S::f32s = load(simd, &rows.x[input * rows.stride + first + vector * S::f32s::LEN..]);
                     sum = x.mul_add(weight, sum);
                 }
-                store::<S, _>(activate::<S>(self.form.activation, sum), values);
+                store::<S, _>(sum, values);
+            }
+            match self.form.activation {
+                Tanh => activate(simd, Tanh, values),
+                Logistic => activate(simd, Logistic, values),
+                Relu => activate(simd, Relu, values),
             }
         }
         let groups = logits.as_chunks_mut::<ROWS_AT_ONCE>().0.iter_mut().take(CHUNK_ROWS / ROWS_AT_ONCE);
@@ -110,15 +115,18 @@ impl<'a, S: Simd> Strips<'a, S> {
     }
 }
 
-/// Many rows are nearly saturated, where the bias of the quick `tanh` would add up.
 #[inline(always)]
-fn activate<S: Simd>(activation: Activation, g: S::f32s) -> S::f32s {
-    let quick = single::activate::<S>(activation, g);
-    if activation != Activation::Tanh {
-        return quick;
+fn activate<S: Simd>(simd: S, activation: Activation, sums: &mut [f32]) {
+    for sums in sums.chunks_exact_mut(S::f32s::LEN) {
+        let g: S::f32s = load(simd, sums);
+        let mut value = single::activate::<S>(activation, g);
+        // Many rows are nearly saturated, where the bias of the quick `tanh` would add up.
+        if activation == Tanh {
+            let decay = single::exp::<S>(g.abs() * -2.0);
+            value = g.abs().simd_lt(0.5).select(value, (decay / (decay + 1.0)).mul_add(-2.0, 1.0).copysign(g));
+        }
+        store(value, sums);
     }
-    let decay = single::exp::<S>(g.abs() * -2.0);
-    g.abs().simd_lt(0.5).select(quick, (decay / (decay + 1.0)).mul_add(-2.0, 1.0).copysign(g))
 }
 
 /// For each entry, whether this unit's weights or bias differ from those of the entry before.

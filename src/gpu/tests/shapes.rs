@@ -56,7 +56,7 @@ fn check_passes(gpu: &Trainer, widths: &[usize], rows: usize, members: usize) {
 /// Two thirds of the members train on lists of rows.
 fn check_training(gpu: &Trainer, widths: &[usize], rows: usize, batch: usize, members: usize) {
     let network = Network::new(widths).unwrap();
-    let list = |k: usize| (k % 3 > 0).then(|| (0..rows as u32).rev().step_by(k % 3).collect());
+    let list = |k: usize| (!k.is_multiple_of(3)).then(|| (0..rows as u32).rev().step_by(k % 3).collect());
     let options = TrainOptions {
         optimizer: Optimizer::Sgd { momentum: 0.5 },
         rate: 0.1,
