@@ -6,6 +6,7 @@ Whatever fails or runs out of time is listed under the table, and costs no other
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -93,13 +94,34 @@ def metric(rate: float) -> str:
     return f"{float(f'{rate / scale:.3g}'):g}{prefix}"
 
 
-def table_row(own: Line, peers: list[Line]) -> str:
-    """Compares with the best peer on the same kind of hardware."""
+def rivals(own: Line, peers: list[Line]) -> tuple[Line | None, Line | None]:
+    """The best peer on the same kind of hardware, and any that leaves its results on the GPU."""
     on_gpu = own["backend"] == "gpu" and not own["software"]
-    name = peer_workload(own)
-    rivals = [peer for peer in peers if peer["workload"] == name and (peer["device"] != "cpu") == on_gpu]
-    resident = next((peer for peer in rivals if "resident" in peer["peer"]), None)
-    best = max((peer for peer in rivals if peer is not resident), key=lambda peer: peer["rate"], default=None)
+    alike = [peer for peer in peers if peer["workload"] == peer_workload(own) and (peer["device"] != "cpu") == on_gpu]
+    resident = next((peer for peer in alike if "resident" in peer["peer"]), None)
+    return max((peer for peer in alike if peer is not resident), key=lambda peer: peer["rate"], default=None), resident
+
+
+def take_turns(runner: Runner, binary: Path, own: Line, best: Line, rounds: int) -> None:
+    """Replaces both rates by medians of alternating runs, which a shared machine's changing load affects alike."""
+    from peers import KNOWN, median_seconds  # Only now, since importing JAX claims the GPU.
+
+    workload = KNOWN[own["workload"]]
+    run = dict(workload.peers())[best["peer"]]()
+    arguments = [own["workload"], "--backend", own["backend"], "--fast-only"]
+    turns = [
+        (line, workload.work / median_seconds(run))
+        for _ in range(rounds)
+        for line in runner.bench(binary, arguments, 1)
+    ]
+    if turns:
+        middle = sorted((line for line, _ in turns), key=lambda line: line["rate"])[len(turns) // 2]
+        own |= middle | {"plain": own["plain"]}
+        best["rate"] = statistics.median_high(rate for _, rate in turns)
+
+
+def table_row(own: Line, peers: list[Line]) -> str:
+    name, (best, resident) = peer_workload(own), rivals(own, peers)
     remarks = [
         own["reduced_to"] and f"reduced to {own['reduced_to']}",
         name != own["workload"] and f"{own['seconds']:.3g} s; peer on {name}",
@@ -124,7 +146,8 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", help="by default the usual ones and, on a GPU, the larger grids too")
     parser.add_argument("--backend", choices=["gpu", "cpu"], default="gpu", help="cpu also keeps the peers off any GPU")
     parser.add_argument("--tests", type=Path, help="the test suite's executable, from `cargo test --no-run`")
-    parser.add_argument("--seconds", type=float, default=460, help="the time for everything")
+    parser.add_argument("--seconds", type=float, default=460, help="the time for everything but --rounds")
+    parser.add_argument("--rounds", type=int, default=0, help="then alternate with each best peer this many times")
     parser.add_argument("--save", type=Path, help="a file for every figure, as JSON lines")
     arguments = parser.parse_intermixed_args()
     runner = Runner(time.monotonic() + arguments.seconds)
@@ -138,6 +161,10 @@ def main() -> int:
     if not arguments.workloads and any(line["backend"] == "gpu" and not line["software"] for line in own):
         own += runner.bench(arguments.binary, [*backend, *GPU_SIZED, *STAND_INS], 0.25)
     peers = runner.peers(list(dict.fromkeys(map(peer_workload, own))))
+    runner.deadline = time.monotonic() + arguments.seconds * arguments.rounds
+    for line in own if arguments.rounds else []:
+        if line["workload"] not in STAND_INS and (best := rivals(line, peers)[0]):
+            take_turns(runner, arguments.binary, line, best, arguments.rounds)
     if arguments.save:
         arguments.save.write_text("".join(json.dumps(line) + "\n" for line in own + peers))
 

@@ -28,6 +28,7 @@ mod fit;
 mod gpu;
 mod grid;
 pub mod limits;
+mod memory;
 mod metrics;
 mod model;
 mod network;

@@ -113,7 +113,7 @@ pub fn predict(mixture: &Mixture, matrix: &Matrix, spread: bool) -> Result<Predi
         let spreads = spreads.chunks_mut(task_rows * classes).chain(std::iter::repeat_with(Default::default));
         let tasks = pieces(0..rows, task_rows).zip(means.chunks_mut(task_rows * classes).zip(spreads));
         forward.run(&x, tasks, |block, (means, spreads), part| {
-            if members > 1 {
+            if members > 1 || spread {
                 return add_members(block, 0..members).write(part, means, spreads);
             }
             block.forward(forward.member(0), unwatched);

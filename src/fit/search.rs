@@ -13,7 +13,6 @@ use crate::backend::{Backend, Job};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::limits;
-use crate::metrics::mean_loss;
 use crate::model::Model;
 use crate::progress::{OnProgress, Progress};
 use crate::random::stream;
@@ -134,9 +133,7 @@ impl<'a> Search<'a> {
         let (members, begun) = (self.on_folds(family, candidate.prior), self.begun);
         self.train(family, self.plan.kept(), members, self.plan.curve_points, |epoch, networks| {
             let mean = |side: usize| -> Result<f64> {
-                let loss = |(network, data): (&Model, &[Dataset; 2])| {
-                    Ok(mean_loss(network.log_probabilities(backend, &data[side].x)?.view(), &data[side]))
-                };
+                let loss = |(network, data): (&Model, &[Dataset; 2])| network.cost(backend, &data[side]);
                 Ok(networks.iter().zip(&samples).map(loss).sum::<Result<f64>>()? / networks.len() as f64)
             };
             curve.push(CurvePoint { epoch, cost: mean(0)?, validation: Some(mean(1)?) });

@@ -5,8 +5,10 @@ use rayon::prelude::*;
 
 use super::Model;
 use crate::backend::{Backend, Mixture, Prediction};
-use crate::dataset::Matrix;
+use crate::dataset::{Dataset, Matrix};
 use crate::error::{Error, Result};
+use crate::memory::check_room;
+use crate::metrics::mean_loss;
 use crate::network::{Activation, Network};
 
 /// Below this an f32 probability may have lost members, or digits, to underflow.
@@ -36,6 +38,7 @@ impl Model {
             let none = Array2::zeros((0, self.network.classes()));
             return Ok(Prediction { spread: spread.then(|| none.clone()), probabilities: none });
         }
+        check_room(x.rows() * self.network.classes(), if spread { 8 } else { 4 }, "probabilities")?;
         let weights = self.network.dense_weights(self.weights());
         let mixture = Mixture { network: &self.network, weights: weights.view(), shares: &self.shares };
         let prediction = backend.predict(&mixture, x, spread)?;
@@ -50,9 +53,24 @@ impl Model {
         self.network.activation() == Activation::Relu || self.weights.fold(false, |any, w| any | (w.abs() > 1e3))
     }
 
+    /// The mean loss, a portion of the rows at a time.
+    pub(crate) fn cost(&self, backend: &dyn Backend, data: &Dataset) -> Result<f64> {
+        let mean = |data: &Dataset| Ok(mean_loss(self.log_probabilities(backend, &data.x)?.view(), data));
+        let (rows, portion) = (data.rows(), (LOGITS_AT_ONCE / (data.classes() + data.inputs())).max(ROWS_PER_TASK / 4));
+        if rows <= portion {
+            return mean(data);
+        }
+        let share = |first: usize| -> Result<f64> {
+            let part = data.select(&Vec::from_iter(first..rows.min(first + portion)))?;
+            Ok(mean(&part)? * part.rows() as f64 / rows as f64)
+        };
+        (0..rows).step_by(portion).map(share).sum()
+    }
+
     /// Rows × classes of log probabilities, accurate however small the probabilities are.
     pub(crate) fn log_probabilities(&self, backend: &dyn Backend, x: &Matrix) -> Result<Array2<f64>> {
         self.network.check_inputs(x.columns())?;
+        check_room(x.rows() * self.network.classes(), 12, "probabilities")?;
         let (mut logs, from_logits): (_, Vec<usize>) = if self.shares.len() == 1 {
             (Array2::zeros((x.rows(), self.network.classes())), (0..x.rows()).collect())
         } else {

@@ -9,6 +9,7 @@ use super::places::{Place, Places};
 use super::words::{self, Decimal, Meaning, listed, quoted};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
+use crate::memory::has_room;
 
 /// A cell is a finite number, or a NaN whose low bits number a word. Columns of numbers are then used as they lie.
 const FIRST_WORD: u64 = 0x7ff8 << 48;
@@ -23,14 +24,6 @@ fn word_number(cell: f64) -> usize {
 
 /// Bytes of address space that must stay free while a table grows.
 const HEADROOM: usize = 128 << 20;
-
-/// Whether an allocation of this many bytes would succeed.
-pub(super) fn has_room(bytes: usize) -> bool {
-    // The compiler may otherwise drop an allocation that is never used, and take it to have succeeded.
-    let mut trial = Vec::<u8>::new();
-    std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_ok()
-        && std::hint::black_box(&trial).capacity() >= bytes
-}
 
 /// Enough rows to show that a column has more values than there may be classes or categories.
 const SAMPLE_ROWS: usize = 4 * limits::CLASSES;

@@ -7,12 +7,17 @@ use super::TrainOptions;
 use crate::backend::{Job, JobMember};
 use crate::dataset::Dataset;
 use crate::error::{Result, ensure};
+use crate::memory::check_room;
 use crate::network::{Activation, Network};
 use crate::random::stream;
+
+/// A weight's start, moments, gradients and result, and the copies that callers make of that.
+const BYTES_PER_WEIGHT: usize = 48;
 
 impl<'a> Job<'a> {
     pub(crate) fn new(network: &'a Network, data: &'a Dataset<'a>, options: &TrainOptions) -> Result<Self> {
         options.check(network, data)?;
+        check_room(options.members.len() * network.weight_count(), BYTES_PER_WEIGHT, "weights in training")?;
         let count = |member: &super::Member| member.rows.as_ref().map_or(data.rows(), |rows| rows.len());
         let batch = options.batch.of(options.members.iter().map(count).max().unwrap_or(1));
         let mut weights = Array2::zeros((options.members.len(), network.weight_count()));

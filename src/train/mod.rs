@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use crate::backend::{Backend, Job};
 use crate::error::Result;
-use crate::metrics::mean_loss;
 use crate::model::Model;
 use crate::progress::{OnProgress, Progress};
 pub use options::{BatchSize, Member, Schedule, TrainOptions};
@@ -56,7 +55,7 @@ pub(crate) fn train(backend: &dyn Backend, job: &Job, options: &TrainOptions, pr
         let stopped = run.advance(stops.next().unwrap_or(steps), &mut report)?.is_break();
         let model = Model::new(job.network.clone(), run.weights()?, vec![1.0; job.members.len()])?;
         if options.curve_points > 0 && !stopped {
-            let cost = mean_loss(model.log_probabilities(backend, &job.data.x)?.view(), job.data);
+            let cost = model.cost(backend, job.data)?;
             let epoch = options.epochs as f64 * run.done as f64 / steps.max(1) as f64;
             curve.push(CurvePoint { epoch, cost, validation: None });
         }

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView1, ArrayView2, AsArray, Axis};
 
 use super::Trainer;
-use crate::backend::{Pass, Prediction};
+use crate::backend::{Backend, Pass, Prediction};
 use crate::dataset::{Dataset, Matrix, Real};
 use crate::error::Result;
 use crate::metrics::Scores;
@@ -98,12 +98,15 @@ impl Trainer {
 
     /// A model's mean loss: the `log_loss` of [`Trainer::evaluate`], without the work of the other scores.
     pub fn cost(&self, model: &Model, data: &Dataset) -> Result<f64> {
-        Ok(crate::metrics::mean_loss(self.log_probabilities(model, data)?.view(), data))
+        self.scoring(model, data, |backend| model.cost(backend, data))
     }
 
     fn log_probabilities(&self, model: &Model, data: &Dataset) -> Result<Array2<f64>> {
+        self.scoring(model, data, |backend| model.log_probabilities(backend, &data.x))
+    }
+
+    fn scoring<T>(&self, model: &Model, data: &Dataset, job: impl FnMut(&dyn Backend) -> Result<T>) -> Result<T> {
         data.check_fits(model.network())?;
-        let seconds = seconds_saved(model.network(), data.rows(), model.shares().len());
-        self.on_backend(seconds, |backend| model.log_probabilities(backend, &data.x))
+        self.on_backend(seconds_saved(model.network(), data.rows(), model.shares().len()), job)
     }
 }

@@ -61,6 +61,28 @@ fn passes_match_the_reference_on_and_off_tile_edges() {
 }
 
 #[test]
+fn a_long_table_costs_in_portions_what_it_does_whole() {
+    let network = Network::new(&[3, 1000]).unwrap();
+    let (model, data) = (ensemble(&network, 2), random_data(&network, 2500, 2));
+    let (cost, scores) = (Trainer::cpu().cost(&model, &data).unwrap(), Trainer::cpu().evaluate(&model, &data).unwrap());
+    assert_close([&cost], [&scores.log_loss], 1e-7, "cost");
+}
+
+#[test]
+fn a_bad_input_is_named_wherever_it_lies() {
+    let network = Network::new(&[3, 2, 1]).unwrap();
+    for (row, members, value) in [(0, 1, f64::NAN), (20_000, 1, 1e31), (40_000, 5, f64::NEG_INFINITY)] {
+        let mut x = uniform(40_001, 3, 1.0, 0);
+        x[[row, 2]] = value;
+        for trainer in backends() {
+            let (model, place) = (ensemble(&network, members), format!("row {}, column 3", row + 1));
+            assert_fails(trainer.predict(&model, x.view()), &place);
+            assert_fails(trainer.predict(&model, x.mapv(|x| x as f32).view()), &place);
+        }
+    }
+}
+
+#[test]
 fn predictions_match_the_reference() {
     for network in networks().into_iter().chain([Network::skip()]) {
         for (members, rows) in [(1, 1), (1, 513), (3, 67), (70, 5)] {

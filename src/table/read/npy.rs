@@ -9,7 +9,8 @@ use ndarray_npy::{ReadDataError, ReadableElement};
 use super::{Input, ReadOptions, parse};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
-use crate::table::cells::{Block, has_room, word_cell};
+use crate::memory::has_room;
+use crate::table::cells::{Block, word_cell};
 use crate::table::words::spell;
 
 const CELLS_PER_BLOCK: usize = 1 << 17;

@@ -77,7 +77,7 @@ impl<'a> Chunks<'a> {
         ensure!(
             self.pending.len() < limit,
             TooLarge,
-            "{source}, line {line}: a row is past the limit of {limit} bytes; {hint}"
+            "{source}, line {line} or soon after: a row is past the limit of {limit} bytes; {hint}"
         );
         let (start, wanted) = (self.pending.len(), CHUNK_BYTES.max(self.pending.len() / 2));
         self.pending.reserve(wanted);

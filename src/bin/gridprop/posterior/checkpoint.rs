@@ -79,7 +79,9 @@ fn announce(session: &Session, run: &PosteriorRun) -> Result<()> {
     if time >= LONG {
         let part = if run.shard().count > 1 { format!("shard {} of ", run.shard()) } else { String::new() };
         let (points, rows) = (grouped(run.grid().points()), grouped(run.data().rows()));
-        session.note(format!("sweeping {part}{points} points on {rows} rows; estimated time: {}", HumanDuration(time)));
+        let more = if run.options().predict_at.is_some() { ", and more for --test if the mass is diffuse" } else { "" };
+        let time = HumanDuration(time);
+        session.note(format!("sweeping {part}{points} points on {rows} rows; estimated time: {time}{more}"));
     }
     Ok(())
 }

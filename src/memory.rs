@@ -1,0 +1,33 @@
+//! Asking for memory ahead of time, since a failed allocation aborts the process.
+
+use crate::error::{Result, ensure};
+
+/// Smaller requests are not worth a system call.
+const WORTH_ASKING: usize = 64 << 20;
+
+/// Whether an allocation of this many bytes would succeed.
+pub fn has_room(bytes: usize) -> bool {
+    // The compiler may otherwise drop an allocation that is never used, and take it to have succeeded.
+    let mut trial = Vec::<u8>::new();
+    std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_ok()
+        && std::hint::black_box(&trial).capacity() >= bytes
+}
+
+/// Refuses `count` of `what`, at about `bytes_each`, unless the system would grant that.
+pub fn check_room(count: usize, bytes_each: usize, what: &str) -> Result<()> {
+    let bytes = count.saturating_mul(bytes_each);
+    let fits = bytes < WORTH_ASKING || has_room(bytes);
+    ensure!(fits, TooLarge, "{count} {what} need about {} MB of memory, which the system refuses", bytes >> 20);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_cannot_be_had_is_refused() {
+        assert!(check_room(WORTH_ASKING, 1, "weights").is_ok());
+        assert!(check_room(usize::MAX / 4, 2, "weights").unwrap_err().to_string().contains("weights need about"));
+    }
+}
