@@ -101,7 +101,9 @@ impl Layout {
         let layers = network.layers();
         let values_per_row = network.inputs() + 3 + layers.iter().map(|layer| 2 * layer.outputs + 1).sum::<usize>();
         let cached_rows = (CACHED_VALUES / values_per_row / TILE_ROWS * TILE_ROWS).clamp(least_rows, MOST_BLOCK_ROWS);
-        let block_rows = cached_rows.min(rows.next_multiple_of(LANES));
+        // A batch that makes one block is loaded only once, which is worth outgrowing that cache a little.
+        let fits_one = rows <= cached_rows || rows.saturating_mul(values_per_row) <= 3 * CACHED_VALUES;
+        let block_rows = if fits_one { rows.next_multiple_of(LANES) } else { cached_rows };
         let mut size = 0usize;
         let stage = |layer: Layer| {
             let stage = if units_across_lanes(&layer, block_rows) {

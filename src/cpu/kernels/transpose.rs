@@ -121,21 +121,31 @@ unsafe fn strip<S: Simd>(
     target: &mut [f32],
     stride: usize,
 ) {
-    let lanes = S::f32s::LEN;
-    for first in (0..columns).step_by(lanes) {
-        let mut vectors = [S::f32s::splat(simd, 0.0); LANES];
+    if columns <= S::f32s::LEN && ahead == 0 {
         // SAFETY: the caller's promise.
-        each_lane!(S, k => vectors[k] = unsafe { load_from(simd, row(k).add(first)) });
+        return unsafe { square(simd, row, columns, target, stride) };
+    }
+    for first in (0..columns).step_by(S::f32s::LEN) {
         if ahead > 0 {
             each_lane!(S, k => prefetch(row(k).wrapping_add(first + ahead)));
         }
-        let (target, left) = (&mut target[first * stride..], columns - first);
-        match left {
-            _ if left >= lanes => write_columns::<S, LANES>(vectors, lanes, target, stride),
-            ..=4 => write_columns::<S, 4>(vectors, left, target, stride),
-            ..=8 if lanes > 8 => write_columns::<S, 8>(vectors, left, target, stride),
-            _ => write_columns::<S, LANES>(vectors, left, target, stride),
-        }
+        let (row, target) = (|k| row(k).wrapping_add(first), &mut target[first * stride..]);
+        // SAFETY: the caller's promise.
+        unsafe { square(simd, row, columns - first, target, stride) };
+    }
+}
+
+/// Likewise for the first vector of each row, of which `left` columns at most are wanted.
+#[inline(always)]
+unsafe fn square<S: Simd>(simd: S, row: impl Fn(usize) -> *const f32, left: usize, target: &mut [f32], stride: usize) {
+    let (lanes, mut vectors) = (S::f32s::LEN, [S::f32s::splat(simd, 0.0); LANES]);
+    // SAFETY: the caller's promise.
+    each_lane!(S, k => vectors[k] = unsafe { load_from(simd, row(k)) });
+    match left {
+        _ if left >= lanes => write_columns::<S, LANES>(vectors, lanes, target, stride),
+        ..=4 => write_columns::<S, 4>(vectors, left, target, stride),
+        ..=8 if lanes > 8 => write_columns::<S, 8>(vectors, left, target, stride),
+        _ => write_columns::<S, LANES>(vectors, left, target, stride),
     }
 }
 
