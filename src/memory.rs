@@ -1,4 +1,4 @@
-//! Asking for memory ahead of time, since a failed allocation aborts the process.
+//! Large allocations: asking first, since a failed one aborts the process, and making them quick to touch.
 
 use crate::error::{Result, ensure};
 
@@ -19,6 +19,20 @@ pub fn check_room(count: usize, bytes_each: usize, what: &str) -> Result<()> {
     let fits = bytes < WORTH_ASKING || has_room(bytes);
     ensure!(fits, TooLarge, "{count} {what} need about {} MB of memory, which the system refuses", bytes >> 20);
     Ok(())
+}
+
+/// Asks Linux for huge pages: faulting in small ones takes a quarter of the time of reading a table.
+pub fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
+    #[cfg(target_os = "linux")]
+    if values.capacity() * size_of::<T>() >= 2 << 20 {
+        // SAFETY: this advice changes no value, even in the rest of the first and last page. It may be refused.
+        unsafe {
+            let before = values.as_ptr().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let start = values.as_ptr().wrapping_byte_sub(before).cast_mut().cast();
+            libc::madvise(start, before + values.capacity() * size_of::<T>(), libc::MADV_HUGEPAGE);
+        }
+    }
+    values
 }
 
 #[cfg(test)]

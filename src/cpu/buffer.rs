@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 
+use crate::memory::in_huge_pages;
 use crate::simd::LANES;
 
 pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
@@ -13,21 +14,6 @@ pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
 /// Room for results. Zeroing it first would take one thread a good part of a small network's predictions.
 pub fn unwritten<T>(len: usize) -> Vec<MaybeUninit<T>> {
     in_huge_pages(Box::new_uninit_slice(len).into_vec())
-}
-
-/// Where Linux allows: faulting in small pages takes longer than a small network's predictions.
-fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
-    #[cfg(target_os = "linux")]
-    {
-        const HUGE_PAGE: usize = 1 << 21;
-        let skipped = values.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let bytes = size_of_val(&values[..]).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-        if bytes > 0 {
-            // SAFETY: the pages lie within the vector, and this advice changes no value. If refused, nothing is lost.
-            unsafe { libc::madvise(values.as_ptr().byte_add(skipped).cast_mut().cast(), bytes, libc::MADV_HUGEPAGE) };
-        }
-    }
-    values
 }
 
 /// Numbers that start on a cache line, so that no vector straddles two.

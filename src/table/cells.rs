@@ -9,7 +9,8 @@ use super::places::{Place, Places};
 use super::words::{self, Decimal, Meaning, listed, quoted};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
-use crate::memory::has_room;
+use crate::memory::{has_room, in_huge_pages};
+use crate::simd::with_simd;
 
 /// A cell is a finite number, or a NaN whose low bits number a word. Columns of numbers are then used as they lie.
 const FIRST_WORD: u64 = 0x7ff8 << 48;
@@ -128,7 +129,10 @@ impl Table {
         if self.columns[0].capacity() < rows {
             let has_room = |rows: usize| has_room(rows.saturating_mul(8 * width).saturating_add(HEADROOM));
             let more = if expected > rows && has_room(expected) { expected - self.rows() } else { added.max(rows / 4) };
-            self.columns.iter_mut().try_for_each(|column| column.try_reserve_exact(more)).map_err(|_| no_room())?;
+            for column in &mut self.columns {
+                column.try_reserve_exact(more).map_err(|_| no_room())?;
+                *column = in_huge_pages(std::mem::take(column));
+            }
         }
         self.words.try_reserve(blocks.iter().map(|block| block.words.len()).sum()).map_err(|_| no_room())?;
         // The next blocks are parsed with allocations that cannot fail gently.
@@ -149,7 +153,7 @@ impl Table {
             for (block, &first_word) in blocks.iter().zip(&first_words) {
                 let rows = block.cells.len() / width;
                 let cells = &block.cells[index * rows..][..rows];
-                if cells.iter().fold(false, |any, cell| any | cell.is_nan()) {
+                if with_simd!(_simd => cells.iter().fold(false, |any, cell| any | cell.is_nan())) {
                     let renumber =
                         |&cell: &f64| if cell.is_nan() { word_cell(first_word + word_number(cell)) } else { cell };
                     column.extend(cells.iter().map(renumber));

@@ -10,6 +10,8 @@ use super::levels::{self, Lookup};
 use super::{Column, Encoded, Encoding};
 use crate::dataset::{Dataset, Real};
 use crate::error::{Error, Result, ensure};
+use crate::memory::in_huge_pages;
+use crate::simd::with_simd;
 use crate::table::cells::{Table, per_task};
 use crate::table::read::{ReadOptions, Reader, Source};
 use crate::table::words::{self, Meaning, counted, listed, quoted};
@@ -212,20 +214,24 @@ impl Encoding {
         narrow: impl Fn(f64) -> A + Sync,
     ) -> Result<Array2<A>> {
         let width = self.inputs();
-        let mut x =
-            bytemuck::try_zeroed_vec(rows.len() * width).map_err(|()| table.no_room::<A>(rows.len() * width))?;
-        let together = per_task(width);
+        let x = bytemuck::try_zeroed_vec(rows.len() * width).map_err(|()| table.no_room::<A>(rows.len() * width))?;
+        let (mut x, together) = (in_huge_pages(x), per_task(width));
         x.par_chunks_mut(together * width).enumerate().for_each(|(part, x): (_, &mut [A])| {
+            let mut scaled = vec![A::zeroed(); x.len() / width];
             for ((feature, inputs), values) in self.features().zip(resolved) {
-                let cells = x.chunks_exact_mut(width).zip(&values[rows.start + part * together..]);
-                let first = inputs.start;
+                let values = &values[rows.start + part * together..][..x.len() / width];
+                let (cells, first) = (x.chunks_exact_mut(width).zip(values), inputs.start);
                 match &feature.kind {
-                    Kind::Number(number) => cells.for_each(|(row, &value)| {
-                        row[first] = narrow(number.input(value));
-                        if number.flag_missing && value.is_nan() {
-                            row[first + 1] = narrow(1.0);
-                        }
-                    }),
+                    Kind::Number(number) => {
+                        let pairs = scaled.iter_mut().zip(values);
+                        with_simd!(_simd => pairs.for_each(|(input, &value)| *input = narrow(number.input(value))));
+                        cells.zip(&scaled).for_each(|((row, value), &input)| {
+                            row[first] = input;
+                            if number.flag_missing && value.is_nan() {
+                                row[first + 1] = narrow(1.0);
+                            }
+                        });
+                    }
                     Kind::Category(Category { pair: Some(pair), .. }) => cells.for_each(|(row, &index)| {
                         row[first] =
                             narrow(if index.is_nan() { pair[0].midpoint(pair[1]) } else { pair[index as usize] });

@@ -28,19 +28,26 @@ pub(super) fn plain(field: &[u8], mark: u8) -> Option<f64> {
     (value.abs() < 9e15 || (value.is_finite() && !field.iter().all(u8::is_ascii_digit))).then_some(value)
 }
 
-/// Reads up to [`BATCH`] cells such as `-12.5` across SIMD lanes, to the same bits as [`plain`]. Others give NaN.
-pub(super) fn decimals(text: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: u8, values: &mut [f64]) {
+/// Reads up to [`BATCH`] cells such as `-12.5` across SIMD lanes, to the same bits as [`plain`].
+///
+/// Others give NaN, and it returns how many.
+#[inline]
+pub(super) fn decimals(text: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: u8, values: &mut [f64]) -> usize {
     let (mut ends, mut lengths, mut signs) = ([0; BATCH], [0; BATCH], [0; BATCH]);
     for (lane, cell) in (0..BATCH).zip(cells) {
         signs[lane] = u64::from(text[cell.start] == b'-');
         (ends[lane], lengths[lane]) = (cell.end, (cell.len() as u64).saturating_sub(signs[lane]));
     }
-    let read = with_simd!(_simd => match lengths.iter().fold(0, |longest, &length| length.max(longest)) {
-        ..=8 => batch::<1>(text, &ends, &lengths, &signs, mark),
-        9..=16 => batch::<2>(text, &ends, &lengths, &signs, mark),
-        _ => batch::<3>(text, &ends, &lengths, &signs, mark),
-    });
-    values.copy_from_slice(&read[..values.len()]);
+    with_simd!(_simd => {
+        let read = match lengths.iter().fold(0, |longest, &length| length.max(longest)) {
+            ..=8 => batch::<1>(text, &ends, &lengths, &signs, mark),
+            9..=16 => batch::<2>(text, &ends, &lengths, &signs, mark),
+            _ => batch::<3>(text, &ends, &lengths, &signs, mark),
+        };
+        values.iter_mut().zip(read).for_each(|(value, read)| *value = read);
+        // The lanes past the last cell are empty, and so NaN.
+        read.iter().filter(|value| value.is_nan()).count() + values.len() - BATCH
+    })
 }
 
 /// Takes the last `WORDS` × 8 bytes of each cell.

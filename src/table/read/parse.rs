@@ -66,11 +66,12 @@ pub(super) fn fill(block: &mut Block, fields: &Fields, layout: &Layout, verbatim
         let mut has_decimals = true;
         for (first, cells) in (0..).step_by(number::BATCH).zip(cells.chunks_mut(number::BATCH)) {
             let place = |row: usize| fields.cell((first + row) * layout.width + column);
-            match has_decimals {
-                true => number::decimals(text, (0..cells.len()).map(place), mark, cells),
-                false => cells.fill(f64::NAN),
-            }
-            let missed = cells.iter().filter(|cell| cell.is_nan()).count();
+            let missed = if has_decimals {
+                number::decimals(text, (0..cells.len()).map(place), mark, cells)
+            } else {
+                cells.fill(f64::NAN);
+                cells.len()
+            };
             has_decimals = missed < cells.len();
             if missed > 0 {
                 let others = cells.iter_mut().enumerate().filter(|(_, cell)| cell.is_nan());
