@@ -6,6 +6,7 @@ Needs numpyro, and gridprop on the PATH.
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import jax
 import numpy as np
@@ -14,7 +15,7 @@ import numpyro.distributions as dist
 from numpy.typing import NDArray
 from numpyro.infer import MCMC, NUTS
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 TABLE = Path(__file__).with_name("teacher.csv")
 FINE_GRID = "-5:0.125:5"
 CHAINS = 5
