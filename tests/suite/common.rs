@@ -26,7 +26,7 @@ fn announce(opened: gridprop::Result<GpuTrainer>) -> Option<GpuTrainer> {
         Err(error) => panic!("{error}{}", if required { " (GRIDPROP_REQUIRE_GPU=1)" } else { "" }),
     };
     // Unlike `eprintln!`, this gets past the harness's capture.
-    writeln!(std::io::stderr(), "\nnote: {news}").unwrap();
+    std::io::stderr().write_all(format!("\nnote: {news}\n").as_bytes()).unwrap();
     opened.ok()
 }
 
