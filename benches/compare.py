@@ -41,8 +41,8 @@ class Runner:
             return (cut.stdout or b"").decode(), None
         return done.stdout.decode(), done.returncode
 
-    def test(self, suite: Path) -> None:
-        output, status = self.run([suite.resolve()], 0.3, GRIDPROP_REQUIRE_GPU="1")
+    def test(self, suite: Path, binary: Path) -> None:
+        output, status = self.run([suite.resolve()], 0.25, GRIDPROP_REQUIRE_GPU="1", GRIDPROP_BINARY=str(binary))
         if status != 0:
             print(output, file=sys.stderr)
         self.failed |= status != 0
@@ -145,7 +145,7 @@ def main() -> int:
     parser.add_argument("binary", type=Path, help="the gridprop executable")
     parser.add_argument("workloads", nargs="*", help="by default the usual ones and, on a GPU, the larger grids too")
     parser.add_argument("--backend", choices=["gpu", "cpu"], default="gpu", help="cpu also keeps the peers off any GPU")
-    parser.add_argument("--tests", type=Path, help="the test suite's executable, from `cargo test --no-run`")
+    parser.add_argument("--tests", type=Path, nargs="+", default=[], help="executables from `cargo test --no-run`")
     parser.add_argument("--seconds", type=float, default=460, help="the time for everything but --rounds")
     parser.add_argument("--rounds", type=int, default=0, help="then alternate with each best peer this many times")
     parser.add_argument("--save", type=Path, help="a file for every figure, as JSON lines")
@@ -153,8 +153,8 @@ def main() -> int:
     runner = Runner(time.monotonic() + arguments.seconds)
     if arguments.backend == "cpu":
         os.environ |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
-    if arguments.tests:
-        runner.test(arguments.tests)
+    for suite in arguments.tests:
+        runner.test(suite, arguments.binary.resolve())
 
     backend = ["--backend", arguments.backend]
     own = runner.bench(arguments.binary, [*backend, *arguments.workloads], 0.5)

@@ -42,7 +42,9 @@ impl Folder {
             Some((line, name)) => (line, File::open(self.path(name)).unwrap().into()),
             None => (line, Stdio::null()),
         };
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gridprop"));
+        // The tests may have been built on another machine.
+        let binary = std::env::var_os("GRIDPROP_BINARY").unwrap_or(env!("CARGO_BIN_EXE_gridprop").into());
+        let mut command = Command::new(binary);
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(input);
         command
     }

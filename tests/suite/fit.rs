@@ -61,7 +61,8 @@ fn the_defaults_come_near_the_truth_on_a_linear_problem() {
 #[test]
 fn validation_finds_nothing_in_noise_that_a_network_could_memorise() {
     let (trainer, data) = (Trainer::cpu(), logistic(200, &[0.0; 40], 0.0, 0));
-    let memorised = trainer.fit(&data, &FitOptions { decay: Some(0.0), members: Some(1), ..quick() }).unwrap();
+    let unchecked = FitOptions { decay: Some(0.0), members: Some(1), epochs: Some(200), ..quick() };
+    let memorised = trainer.fit(&data, &unchecked).unwrap();
     assert!(trainer.cost(&memorised.model, &data).unwrap() < 0.2);
     assert!(memorised.validation.unwrap().model.scores.log_loss > 0.8);
 

@@ -87,7 +87,7 @@ fn every_variant_is_valid_and_within_the_limits() {
         assert!(globals().filter(|global| global.binding.is_some()).count() <= kernels::MOST_BINDINGS as usize);
         assert!(variant.lanes() <= kernels::MOST_LANES);
     }
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders")).unwrap();
+    let files = std::fs::read_dir("shaders").unwrap();
     let files = files.filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".wgsl")?.to_owned()));
     assert_eq!(files.collect::<BTreeSet<_>>(), variants.iter().map(|variant| variant.name().to_owned()).collect());
 }
