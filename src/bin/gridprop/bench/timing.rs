@@ -47,13 +47,16 @@ pub fn time(path: &Path, table: &Table, workload: Workload, limit: f64) -> Resul
             size = *larger;
             continue;
         }
+        // With no limit to keep to, a call of under a second gets what the peers do: a warm-up, then five runs or more.
+        let (is_short, seconds_of_runs) =
+            if limit.is_finite() { (trial < 0.1, SECONDS_OF_RUNS) } else { (trial < 1.0, 5.0 * SECONDS_OF_RUNS) };
         let runs = match trial {
-            ..0.1 => ((SECONDS_OF_RUNS / trial) as usize).clamp(5, 1000) | 1,
+            _ if is_short => ((seconds_of_runs / trial) as usize).clamp(5, 1000) | 1,
             ..5.0 => 3,
             _ => 1,
         };
         // The trial warms up a short call; a long one has no need of that.
-        let mut times = if trial < 0.1 { Vec::new() } else { vec![trial] };
+        let mut times = if is_short { Vec::new() } else { vec![trial] };
         while times.len() < runs {
             times.push(call.run(path)?.1);
         }
