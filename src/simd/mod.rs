@@ -55,6 +55,7 @@ macro_rules! with_simd {
 pub(crate) use with_simd;
 
 /// Compiles an expression with the instructions of a token.
+#[cfg(target_arch = "x86_64")]
 macro_rules! enable {
     ($simd:expr, $body:expr) => {
         fearless_simd::Simd::vectorize(
@@ -64,6 +65,7 @@ macro_rules! enable {
         )
     };
 }
+#[cfg(target_arch = "x86_64")]
 pub(crate) use enable;
 
 /// Lanes of f32 in a vector of the chosen instruction set.
