@@ -33,6 +33,7 @@ mod metrics;
 mod model;
 mod network;
 mod optimizer;
+mod pieces;
 mod posterior;
 mod progress;
 mod random;

@@ -6,6 +6,7 @@ use ndarray::ArrayView1;
 
 use super::kernels::Strided;
 use crate::network::{Activation, Layer, Network};
+use crate::pieces::pieces;
 use crate::simd::LANES;
 
 /// The rows of one tile of a product, and so the fewest that a block should hold.
@@ -159,14 +160,4 @@ impl Layout {
     fn each_run(&self, mut visit: impl FnMut(Range<usize>, usize, usize)) {
         self.stages.iter().for_each(|stage| stage.each_run(&mut visit));
     }
-}
-
-/// A range in pieces of at most `size`.
-pub fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut start = range.start;
-    std::iter::from_fn(move || {
-        let piece = start..range.end.min(start + size);
-        start += size;
-        (!piece.is_empty()).then_some(piece)
-    })
 }

@@ -7,12 +7,13 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 use super::block::{Block, Part, unwatched};
 use super::buffer::Buffer;
 use super::examples::Examples;
-use super::layout::{Layout, pieces};
+use super::layout::Layout;
 use super::shards::{Shards, sum_blocks, threads_for};
 use super::team;
 use crate::backend::{LayerPass, Pass};
 use crate::dataset::Dataset;
 use crate::network::Network;
+use crate::pieces::pieces;
 
 pub fn backward(network: &Network, weights: ArrayView1<f64>, data: &Dataset, intermediates: bool) -> Pass {
     let (rows, layout) = (data.rows(), Layout::backward(network, data.rows()));

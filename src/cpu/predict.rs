@@ -9,13 +9,14 @@ use ndarray::{Array2, Array3, ArrayView2};
 use super::block::{Block, unwatched};
 use super::buffer::{unwritten, zeros};
 use super::examples::Inputs;
-use super::layout::{Layout, pieces};
+use super::layout::Layout;
 use super::shards::{THREAD_SECONDS, threads_for};
 use super::team;
 use crate::backend::{Mixture, Prediction};
 use crate::dataset::Matrix;
 use crate::error::Result;
 use crate::network::Network;
+use crate::pieces::pieces;
 use crate::simd::{LANES, with_simd};
 
 /// With fewer blocks of rows than this, the members are divided among tasks too.

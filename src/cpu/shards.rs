@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, pieces};
+use super::layout::Layout;
 use crate::network::Network;
+use crate::pieces::pieces;
 use crate::simd::LANES;
 
 /// The work that repays handing a gradient from one core to another.

@@ -12,9 +12,10 @@ use super::kernels::{self, FRACTION_BITS};
 use super::params::{Fold, Line, Multiply, Summary, Tabulate, Wild};
 use super::sweep::{Rows, operations_per_row, turns_per_row, upload_entries};
 use super::work::{Load, Pending, Results, Work, overlapped};
-use super::{Gpu, even_length, pieces};
+use super::{Gpu, even_length};
 use crate::backend::{Block, BlockPrior, BlockSummary, Factored};
 use crate::error::Result;
+use crate::pieces::pieces;
 
 const WHOLE: f64 = (1 << FRACTION_BITS) as f64;
 /// Spans that `grid_fold` adds up.
@@ -73,7 +74,7 @@ impl<'g> Rows<'g> {
             self.add_wild_rows(&mut work, block, &costs)?;
             ask(work, &costs)
         };
-        gpu.context.guarded(|| overlapped(pieces(block.a.count, 4 * quads), start, take))
+        gpu.context.guarded(|| overlapped(pieces(0..block.a.count, 4 * quads), start, take))
     }
 
     fn multiply(&self, work: &mut Work, scratch: &mut Scratch, block: &Block, lines: &Range<usize>) -> Result<Costs> {
@@ -104,10 +105,9 @@ impl<'g> Rows<'g> {
         };
         let buffers = [side(0)?, side(1)?];
         // Without rows, one empty slab writes the zeros.
-        let slabs = self
-            .pages
-            .iter()
-            .flat_map(|page| pieces(page.runs.max(1), even_length(page.runs, slab_runs)).map(move |runs| (page, runs)));
+        let slabs = self.pages.iter().flat_map(|page| {
+            pieces(0..page.runs.max(1), even_length(page.runs, slab_runs)).map(move |runs| (page, runs))
+        });
         for (number, (page, runs)) in slabs.enumerate() {
             let (first_run, end_run) = (runs.start, runs.end.min(page.runs));
             let span_rows = runs.len().div_ceil(spans) * longest_run;
@@ -138,7 +138,7 @@ impl<'g> Rows<'g> {
     fn add_wild_rows(&self, work: &mut Work, Block { a, b, wild }: &Block, costs: &Costs) -> Result<()> {
         let (tuning, a_entries, stride) = (&self.gpu.tuning, costs.lines.len(), costs.stride);
         let at_once = (tuning.scratch / (2 * (1 + a_entries + b.count))).clamp(1, tuning.turns);
-        for rows in pieces(wild.t.len(), at_once) {
+        for rows in pieces(0..wild.t.len(), at_once) {
             let mut values = Vec::new();
             for row in rows.clone() {
                 let logits =

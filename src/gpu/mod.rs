@@ -18,7 +18,7 @@ mod training;
 mod tuning;
 mod work;
 
-use std::{ops::Range, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use ndarray::{Array3, ArrayView1, ArrayView2};
 
@@ -91,11 +91,6 @@ impl Backend for Gpu {
     fn sweep<'a>(&'a self, rows: &'a SweepRows) -> Result<Box<dyn Sweep + 'a>> {
         Ok(Box::new(self.context.guarded(|| sweep::Rows::new(self, rows))?))
     }
-}
-
-/// `0..count` in pieces of `length`; the last may be short.
-fn pieces(count: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(length).map(move |start| start..count.min(start + length))
 }
 
 /// The length that cuts `count` into the fewest pieces of at most `most`, as evenly as can be. At least 1.

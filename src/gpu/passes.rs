@@ -5,14 +5,15 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, Axis, s};
 use wgpu::Buffer;
 
+use super::Gpu;
 use super::layered::{Layered, Purpose, reduce};
 use super::params::Reduce;
 use super::work::{Launch, Results, overlapped};
-use super::{Gpu, pieces};
 use crate::backend::{LayerPass, Pass};
 use crate::dataset::{Dataset, Matrix};
 use crate::error::Result;
 use crate::network::Network;
+use crate::pieces::pieces;
 
 /// These rows of a row-major matrix.
 pub fn rows_of<'a>(values: &'a [f32], width: usize, rows: &Range<usize>) -> &'a [f32] {
@@ -23,7 +24,7 @@ pub fn logits(gpu: &Gpu, network: &Network, weights: ArrayView2<f64>, x: &Matrix
     let path = Layered::new(gpu, network, weights.nrows(), x.rows(), Purpose::Forward)?;
     let (values, stride) = (x.single(), path.last().outputs);
     let mut logits = Array3::zeros((weights.nrows(), x.rows(), network.outputs()));
-    for members in pieces(weights.nrows(), path.members) {
+    for members in pieces(0..weights.nrows(), path.members) {
         let packed = gpu.upload(&path.layout.pack(weights.slice(s![members.clone(), ..])))?;
         let (forward, shape) = (path.forward(&packed, members.len())?, (members.len(), path.rows, stride));
         let start = |rows: &Range<usize>| {
@@ -32,7 +33,7 @@ pub fn logits(gpu: &Gpu, network: &Network, weights: ArrayView2<f64>, x: &Matrix
             work.run(&forward)?;
             work.submit(&[(path.logits(), members.len() * path.rows * stride)])
         };
-        overlapped(pieces(x.rows(), path.rows), start, |rows, results| {
+        overlapped(pieces(0..x.rows(), path.rows), start, |rows, results| {
             let padded = ArrayView3::from_shape(shape, results.part::<f32>(0)).expect("as much as was asked for");
             let found = padded.slice(s![.., ..rows.len(), ..network.outputs()]);
             logits.slice_mut(s![members.clone(), rows, ..]).zip_mut_with(&found, |to, &from| *to = from.into());
@@ -66,7 +67,7 @@ pub fn backward(gpu: &Gpu, network: &Network, w: ArrayView1<f64>, data: &Dataset
     let (mut cost, mut gradient) = (0.0, Array1::zeros(w.len()));
     let room = |shown: &Shown| Array2::zeros((data.rows(), shown.columns.len()));
     let mut layers: Vec<Vec<_>> = shown.iter().map(|layer| layer.iter().map(room).collect()).collect();
-    overlapped(pieces(data.rows(), path.rows), start, |rows, results| {
+    overlapped(pieces(0..data.rows(), path.rows), start, |rows, results| {
         gradient.iter_mut().zip(path.layout.unpack(results.part(0))).for_each(|(sum, part)| *sum += part);
         cost += results.part::<f32>(1).iter().map(|&loss| f64::from(loss)).sum::<f64>();
         for (part, (shown, array)) in (2..).zip(shown.iter().flatten().zip(layers.iter_mut().flatten())) {

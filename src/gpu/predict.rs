@@ -12,10 +12,11 @@ use super::params::Blend;
 use super::passes::rows_of;
 use super::small::Small;
 use super::work::{Launch, Load, Work, overlapped};
-use super::{Gpu, even_length, kernels, pieces};
+use super::{Gpu, even_length, kernels};
 use crate::backend::{Mixture, Prediction};
 use crate::dataset::Matrix;
 use crate::error::Result;
+use crate::pieces::pieces;
 
 /// Words in a slice of a small network's rows. Short slices let copying overlap with arithmetic.
 const SLICE: usize = 1 << 20;
@@ -117,7 +118,7 @@ impl<'a, 'm> Totals<'a, 'm> {
         };
         let mut means = Vec::with_capacity(x.rows() * classes);
         let mut spread = self.spread.then(|| Vec::with_capacity(x.rows() * classes));
-        overlapped(pieces(x.rows(), self.rows), start, |_, results| {
+        overlapped(pieces(0..x.rows(), self.rows), start, |_, results| {
             // Rounding may take a mean of ones just past 1. NaN, which marks an overflow, stays.
             means.extend(results.part::<f32>(0).iter().map(|mean| mean.clamp(0.0, 1.0)));
             if let Some(spread) = &mut spread {

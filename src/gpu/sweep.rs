@@ -8,9 +8,10 @@ use super::context::Binding::{Read, Write};
 use super::factored::Scratch;
 use super::params::Direct;
 use super::work::{Load, overlapped};
-use super::{Gpu, even_length, kernels, pieces};
+use super::{Gpu, even_length, kernels};
 use crate::backend::{Entries, Factored, LONGEST_RUN, Sweep, SweepRows};
 use crate::error::Result;
+use crate::pieces::pieces;
 
 /// Fewer rows do not repay writing out a partial cost.
 const SHORTEST_SPAN: usize = 64;
@@ -55,7 +56,7 @@ impl<'g> Rows<'g> {
         let (count, inputs) = (rows.t.len(), rows.x.len() / rows.t.len().max(1));
         let width = (inputs + 2).next_multiple_of(4);
         let ends: Vec<usize> = match rows.run_ends.is_empty() {
-            true => pieces(count, LONGEST_RUN).map(|run| run.end).collect(),
+            true => pieces(0..count, LONGEST_RUN).map(|run| run.end).collect(),
             false => rows.run_ends.iter().map(|&end| end as usize).collect(),
         };
         let (mut pages, mut start, mut ends) = (Vec::new(), 0, &ends[..]);
@@ -98,7 +99,7 @@ impl<'g> Rows<'g> {
             )?;
             work.submit(&[(&found, 4 * invocations)])
         };
-        overlapped(pieces(page.rows, spans * span), start, |_, results| {
+        overlapped(pieces(0..page.rows, spans * span), start, |_, results| {
             for span in results.part::<[f32; 4]>(0).chunks(entries) {
                 costs.iter_mut().zip(span).for_each(|(cost, parts)| *cost += parts.map(f64::from).iter().sum::<f64>());
             }
@@ -111,7 +112,7 @@ impl Sweep for Rows<'_> {
         self.gpu.context.guarded(|| {
             let mut costs = vec![0.0; points.count];
             let at_once = even_length(points.count, self.gpu.tuning.scratch / points.width().max(4));
-            for chosen in pieces(points.count, at_once) {
+            for chosen in pieces(0..points.count, at_once) {
                 for page in self.pages.iter().filter(|page| page.rows > 0) {
                     self.add_costs(page, points, &chosen, &mut costs[chosen.clone()])?;
                 }

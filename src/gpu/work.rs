@@ -11,6 +11,7 @@ use super::context::{Binding, Pipeline};
 use super::kernels::Variant;
 use super::params::{Call, Params, Words};
 use crate::error::{Error, Result, ensure};
+use crate::pieces::pieces;
 
 /// Dispatches in a submission, so that the device works while the host records more.
 const DISPATCHES: usize = 128;
@@ -141,7 +142,7 @@ impl<'g> Work<'g> {
     fn dispatch(&mut self, launch: &Launch, params: Words) -> Result<()> {
         let tuning = &self.gpu.tuning;
         let at_once = super::even_length(launch.groups, tuning.groups.min(tuning.submission / launch.operations));
-        for groups in super::pieces(launch.groups, at_once) {
+        for groups in pieces(0..launch.groups, at_once) {
             if self.operations + groups.len() * launch.operations > tuning.submission || self.dispatches == DISPATCHES {
                 self.flush()?;
             }

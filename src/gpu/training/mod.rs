@@ -7,6 +7,7 @@ mod staged;
 use ndarray::{Array2, s};
 use wgpu::Buffer;
 
+use super::Gpu;
 use super::context::Binding::{self, Write};
 use super::layered::{Layered, Purpose};
 use super::layout::Layout;
@@ -14,10 +15,10 @@ use super::medium::Medium;
 use super::params::Member;
 use super::small::Small;
 use super::work::Work;
-use super::{Gpu, pieces};
 use crate::backend::{Job, Session};
 use crate::error::Result;
 use crate::optimizer::{Optimizer, Step};
+use crate::pieces::pieces;
 use on_chip::OnChip;
 use rows::JobRows;
 use staged::{Staged, Tall};
@@ -86,7 +87,7 @@ impl<'a> Setting<'a> {
         steps: impl Fn(&Cohort) -> Result<S>,
     ) -> Result<Training<'a>> {
         let (gpu, job, mut cohorts) = (self.gpu, self.job, Vec::<(_, Box<dyn Steps>)>::new());
-        for members in pieces(job.members.len(), cohort_size) {
+        for members in pieces(0..job.members.len(), cohort_size) {
             let words = members.len() * layout.words();
             let cohort = Cohort {
                 count: members.len(),

@@ -5,11 +5,12 @@ use wgpu::Buffer;
 use super::{Cohort, Setting, Steps};
 use crate::error::Result;
 use crate::gpu::context::Binding::Read;
+use crate::gpu::kernels;
 use crate::gpu::params::Batches;
 use crate::gpu::small::Small;
 use crate::gpu::work::{Launch, Load, Work};
-use crate::gpu::{kernels, pieces};
 use crate::optimizer::Step;
+use crate::pieces::pieces;
 
 /// Steps whose paces are uploaded at once.
 const PACES: usize = 4096;
@@ -49,10 +50,10 @@ impl OnChip {
 
 impl Steps for OnChip {
     fn record(&self, work: &mut Work, first: u64, steps: &[Step]) -> Result<()> {
-        for uploaded in pieces(steps.len(), self.paces.size() as usize / size_of::<[f32; 2]>()) {
+        for uploaded in pieces(0..steps.len(), self.paces.size() as usize / size_of::<[f32; 2]>()) {
             let paces: Vec<_> = steps[uploaded.clone()].iter().map(|s| [s.pace as f32, s.unbias as f32]).collect();
             work.write(&self.paces, &paces)?;
-            for taken in pieces(paces.len(), self.steps_per_dispatch) {
+            for taken in pieces(0..paces.len(), self.steps_per_dispatch) {
                 let (step, first_pace) = (first + (uploaded.start + taken.start) as u64, taken.start);
                 work.run_with(&self.launch, &Batches { step, steps: taken.len(), first_pace, ..self.params })?;
             }

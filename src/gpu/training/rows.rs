@@ -6,11 +6,12 @@ use wgpu::Buffer;
 
 use crate::backend::{Job, JobMember};
 use crate::error::{Result, ensure};
+use crate::gpu::Gpu;
 use crate::gpu::context::Binding::{self, Read};
 use crate::gpu::params::{Batches, Member, Params};
 use crate::gpu::passes::rows_of;
-use crate::gpu::{Gpu, pieces};
 use crate::optimizer::Optimizer;
+use crate::pieces::pieces;
 
 /// The `list` of a member that trains on every row.
 const NONE: usize = u32::MAX as usize;
@@ -54,13 +55,13 @@ impl JobRows {
         }
         let list_page =
             |places: std::ops::Range<usize>| Ok((places.clone(), gpu.upload(listed.get(places).unwrap_or_default())?));
-        let lists: Vec<_> = pieces(listed.len().max(1), gpu.tuning.binding).map(list_page).collect::<Result<_>>()?;
+        let lists: Vec<_> = pieces(0..listed.len().max(1), gpu.tuning.binding).map(list_page).collect::<Result<_>>()?;
 
         let momentum = if let Optimizer::Sgd { momentum } = job.optimizer { momentum } else { 0.0 };
         let (inputs, x, t) = (job.data.inputs(), job.data.x.single(), job.data.t.single());
         let of_job = Batches { batch: job.batch, shuffle: job.shuffle, inputs, momentum, ..Batches::default() };
         let mut pages = Vec::new();
-        for rows in pieces(job.data.rows(), (gpu.tuning.binding / inputs).max(1)) {
+        for rows in pieces(0..job.data.rows(), (gpu.tuning.binding / inputs).max(1)) {
             let (x, targets) = (gpu.upload(rows_of(&x, inputs, &rows))?, gpu.upload(&t[rows.clone()])?);
             let of_rows = Batches { first_row: rows.start, rows: rows.len(), ..of_job };
             pages.extend(lists.iter().map(|(places, lists)| Page {
